@@ -43,6 +43,7 @@ class Size(NamedTuple):
 
 
 JOINTS, GROUPS, BUSES = Size("joints", 32), Size("groups", 8), Size("buses", 8)
+ADDED = 4  # tasks that clients can add at once
 
 PerJoint: TypeAlias = Annotated[Array, JOINTS]
 JointFlags: TypeAlias = Annotated[NDArray[np.bool_], JOINTS]
@@ -52,6 +53,7 @@ Array3: TypeAlias = Annotated[Array, 3]
 Array6: TypeAlias = Annotated[Array, 6]
 Matrix3: TypeAlias = Annotated[Array, 3, 3]
 Matrix6: TypeAlias = Annotated[Array, 6, 6]
+Indices: TypeAlias = NDArray[np.int64]
 Int32: TypeAlias = Annotated[int, np.int32]
 
 

@@ -26,6 +26,15 @@ class Mode(IntEnum):
     FREEDRIVE = 4
     FAULT = 5
     LOWERING = 6
+    TORQUE = 7
+
+
+class Hold(IntEnum):
+    """What the two tools of a grasp have between them."""
+
+    CLOSING = 0
+    HOLDING = 1
+    EMPTY = 2  # they have closed as far as they may
 
 
 class Limit(IntEnum):
@@ -43,6 +52,7 @@ class Limit(IntEnum):
     SLOW_LOOP = 9  # the gains are lowered, or the drives hold
     PAYLOAD = 10  # the declared one is not felt, so the model goes without it
     REACH = 11  # the reference has gone where the arm can hardly follow
+    TOO_FAST = 12  # the reference cannot keep to timed setpoints within the limits
 
 
 JOINT_LIMITS = (Limit.POSITION, Limit.VELOCITY, Limit.TORQUE, Limit.TORQUE_RATE, Limit.OVERLOAD)

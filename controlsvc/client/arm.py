@@ -3,18 +3,19 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import cast
 
 from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
+from controlsvc.client.building import axis_list, command_of
+from controlsvc.client.tasks import Grasp, LinkTask
 from controlsvc.errors import ControlError, MoveFailed, Refused
 from controlsvc.names import LawName
 from controlsvc.pose import Pose
-from controlsvc.protocol.commands import Axis, ClientCommand, Frame
+from controlsvc.protocol.commands import NO_SUCH_TASK, Axis, ClientCommand, FollowTrajectory, Frame
 from controlsvc.protocol.description import Description, known_group
-from controlsvc.protocol.parsing import COMMANDS, parse
-from controlsvc.protocol.state import State
+from controlsvc.protocol.state import AddedTask, State
 from controlsvc.turns import nearest_turn
 
 POLL_PERIOD_S = 0.005
@@ -27,6 +28,7 @@ _MOVE_ENDINGS = {
     "faulted": "A fault ended the move",
     "timed_out": "The move timed out",
     "blocked": "A limit, the arm's reach or an obstacle blocked the move",
+    "slipped": "The object slipped from the grasp",
 }
 
 
@@ -71,14 +73,14 @@ class Arm(ABC):
 
     def enable(self) -> None:
         """Power the drives and wait until the arm holds. After `stop`, allow motion again."""
-        self._request(_command("enable"))
+        self._request(command_of("enable"))
         state = self._wait_until(lambda s: s.fault is not None or s.mode != "disabled")
         if state.fault is not None or state.mode == "disabled":
             raise Refused(f"The arm did not come on. {_trouble(state)}", code="enable_failed")
 
     def disable(self, force: bool = False) -> None:
         """Switch the drives off. Refused where the arm would fall, unless `force` is set."""
-        self._request(_command("disable", force=force))
+        self._request(command_of("disable", force=force))
         state = self._wait_until(_is_off)
         if state.mode == "lowering":
             state = self._wait_until(_is_off, _LOWERING_TIMEOUT_S)
@@ -87,11 +89,11 @@ class Arm(ABC):
 
     def stop(self) -> None:
         """Brake and hold, whoever is in control. Motion is refused until `enable`."""
-        self._request(_command("stop"))
+        self._request(command_of("stop"))
 
     def clear_fault(self) -> None:
         """Recover the drives and wait until the fault is gone. Never moves the arm."""
-        self._request(_command("clear_fault"))
+        self._request(command_of("clear_fault"))
         state = self._wait_until(lambda s: s.fault is None)
         if state.fault is not None:
             raise Refused(f"The fault's cause remains. {_trouble(state)}", code="fault_remains")
@@ -119,7 +121,7 @@ class Arm(ABC):
                 Where friction hides so little, `move.stop_force` tells what is used instead.
         """
         guards = {"relative_to": relative_to, "stop_force": stop_force}
-        command = _command("move_to", pose=pose, speed=speed, timeout=timeout, **guards)
+        command = command_of("move_to", pose=pose, speed=speed, timeout=timeout, **guards)
         return self._move(command, wait)
 
     def move_joints(
@@ -130,7 +132,38 @@ class Arm(ABC):
         wait: bool = True,
     ) -> State:
         """As `move_to`, to the joint positions `q` (n,); `speed` is the fastest joint's."""
-        return self._move(_command("move_joints", q=q, speed=speed, timeout=timeout), wait)
+        return self._move(command_of("move_joints", q=q, speed=speed, timeout=timeout), wait)
+
+    def move_through(
+        self,
+        poses: Sequence[Pose],
+        speed: float | None = None,
+        blend: float = 0.01,
+        wait: bool = True,
+    ) -> State:
+        """As `move_to`, from each of up to 128 `poses` to the next without stopping.
+
+        The way leaves the straight lines only within `blend` [m] of a corner.
+        """
+        return self._move(command_of("move_through", poses=poses, speed=speed, blend=blend), wait)
+
+    def follow_trajectory(
+        self, times: ArrayLike, qs: ArrayLike, qds: ArrayLike | None = None, wait: bool = True
+    ) -> State:
+        """As `move_joints`, along a planner's path of 2 to 10,000 points. A stop brakes along it.
+
+        It must begin where the arm rests, end at rest and keep every limit, or else it is refused
+        whole, with the point and the limit.
+
+        Args:
+            times: (m,) [s] from its start, rising.
+            qs, qds: (m, n) positions and velocities. Those are derived if they are not given.
+        """
+        whole = cast(FollowTrajectory, command_of("follow_trajectory", times=times, qs=qs, qds=qds))
+        *earlier, last = whole.pieces()
+        for piece in earlier:
+            self._post(piece)
+        return self._move(last, wait)
 
     def move_home(self, speed: float | None = None, *, rest: bool = False) -> State:
         """`move_joints` to the home or the `rest` pose; continuous joints go the shorter way."""
@@ -178,7 +211,7 @@ class Arm(ABC):
             force_axes: any of "x", "y", "z", "rx", "ry", "rz". The other axes track `pose`.
             task_quat_xyzw: (4,), the task frame's axes; the base's by default.
         """
-        command = _command(
+        command = command_of(
             "servo",
             pose=pose,
             twist=twist,
@@ -193,46 +226,115 @@ class Arm(ABC):
 
     def servo_twist(self, twist: ArrayLike, frame: Frame = "base") -> None:
         """Send one velocity (6,) of a stream, along the "base" or the "tool" axes."""
-        self._post(_command("servo_twist", twist=twist, frame=frame))
+        self._post(command_of("servo_twist", twist=twist, frame=frame))
 
     def servo_chunk(
         self, times: ArrayLike, poses: Sequence[Pose], gripper_widths: ArrayLike | None = None
     ) -> None:
         """Send poses for rising `times` on the clock of `now`, in place of the chunk before."""
-        self._post(_command("servo_chunk", times=times, poses=poses, gripper_widths=gripper_widths))
+        self._post(
+            command_of("servo_chunk", times=times, poses=poses, gripper_widths=gripper_widths)
+        )
+
+    def servo_joints(
+        self,
+        q: ArrayLike,
+        qd: ArrayLike | None = None,
+        qdd: ArrayLike | None = None,
+        time: float | None = None,
+    ) -> None:
+        """As `servo`, for joint positions `q` (n,). A joint waits at a limit that `q` is beyond."""
+        self._post(command_of("servo_joints", q=q, qd=qd, qdd=qdd, time=time))
+
+    def servo_joint_chunk(
+        self, times: ArrayLike, qs: ArrayLike, gripper_widths: ArrayLike | None = None
+    ) -> None:
+        """As `servo_chunk`, for joint positions `qs` (m, n)."""
+        self._post(
+            command_of("servo_joint_chunk", times=times, qs=qs, gripper_widths=gripper_widths)
+        )
+
+    def servo_torque(self, tau: ArrayLike) -> None:
+        """Send one torque (n,) [N m] of your own law, which is added to gravity's.
+
+        Every limit still holds. It expires after 50 ms or three send intervals, and 200 ms at
+        most; the arm then holds.
+        """
+        self._post(command_of("servo_torque", tau=tau))
+
+    def servo_extra_torque(self, tau: ArrayLike) -> None:
+        """Send one torque (n,) [N m] on top of whichever law runs. It expires likewise."""
+        self._post(command_of("servo_extra_torque", tau=tau))
 
     def gripper(self, width: float, force: float | None = None) -> None:
         """Open or close to `width` [m], with at most `force` [N]; by default the robot's cap."""
-        self._post(_command("gripper", width=width, force=force))
+        self._post(command_of("gripper", width=width, force=force))
 
     def freedrive(self) -> None:
         """Carry the arm's weight and let a hand guide it, until the next motion command."""
-        self._request(_command("freedrive"))
+        self._request(command_of("freedrive"))
 
     def set_law(self, law: LawName, bandwidth: float | None = None) -> None:
         """Choose the Cartesian law, and the `bandwidth` [rad/s] of "full" and "block"."""
-        self._request(_command("set_law", law=law, bandwidth=bandwidth))
+        self._request(command_of("set_law", law=law, bandwidth=bandwidth))
 
     def set_impedance(self, stiffness: ArrayLike, damping_ratio: float = 1.0) -> None:
         """Make the tool a spring of `stiffness` (6,) [N/m, N m/rad] along the base axes."""
-        self._request(_command("set_impedance", stiffness=stiffness, damping_ratio=damping_ratio))
+        self._request(command_of("set_impedance", stiffness=stiffness, damping_ratio=damping_ratio))
 
     def set_joint_impedance(self, stiffness: ArrayLike | None, damping_ratio: float = 1.0) -> None:
         """Make joint moves springs of `stiffness` (n,) [N m/rad]; None is stiff tracking."""
         fields = {"stiffness": stiffness, "damping_ratio": damping_ratio}
-        self._request(_command("set_joint_impedance", **fields))
+        self._request(command_of("set_joint_impedance", **fields))
 
     def set_payload(self, mass: float, center: ArrayLike = (0.0, 0.0, 0.0)) -> None:
         """Declare a point `mass` [kg] at `center` (3,) [m] in the URDF's tool frame."""
-        self._request(_command("set_payload", mass=mass, center=center))
+        self._request(command_of("set_payload", mass=mass, center=center))
 
     def set_tool(self, pose: Pose) -> None:
         """Control the frame at `pose` in the URDF's tool frame."""
-        self._request(_command("set_tool", pose=pose))
+        self._request(command_of("set_tool", pose=pose))
 
     def set_gravity(self, gravity: ArrayLike) -> None:
         """Declare `gravity` (3,) [m/s²] in base axes."""
-        self._request(_command("set_gravity", gravity=gravity))
+        self._request(command_of("set_gravity", gravity=gravity))
+
+    def set_axes(self, axes: str | Sequence[Axis]) -> None:
+        """Control only these axes of the tool, such as "x y z"; "rx ry rz" are about its own."""
+        self._request(command_of("set_axes", axes=axis_list(axes)))
+
+    def set_posture(self, q: ArrayLike | None) -> None:
+        """Draw the joints toward `q` (n,), as far as the tasks leave them free. None ends that."""
+        self._request(command_of("set_posture", q=q))
+
+    def add_task(self, link: str, axes: str | Sequence[Axis] = "x y z") -> LinkTask:
+        """Control the frame of `link` too, with what the tool and earlier tasks leave free."""
+        number = self._request(command_of("add_task", link=link, axes=axis_list(axes)))
+        return LinkTask(TaskView(self._whole(), number))
+
+    def grasp(self, first: str, second: str, squeeze: float = 10.0) -> Grasp:
+        """Have the tools of two groups close on what is between them, each with `squeeze` [N].
+
+        It waits until `state().task.hold` of the result is "holding" or "empty". For two that
+        already hold something it changes the squeeze.
+        """
+        command = command_of("grasp", first=first, second=second, squeeze=squeeze)
+        robot, pair = self._whole(), {first, second}
+
+        def grasps(state: State) -> Iterator[AddedTask]:
+            tasks = (own.task for own in state.tasks.values())
+            return (task for task in tasks if task and {*task.groups} == pair)
+
+        with self._stopping_on_interrupt():
+            self._request(command)
+            state = robot._wait_until(lambda s: all(t.hold != "closing" for t in grasps(s)))
+        if (task := next(grasps(state), None)) is None:
+            raise Refused(f"The grasp ended as it began. {_trouble(state)}", code="cannot_grasp")
+        return Grasp(TaskView(robot, task.id))
+
+    def _whole(self) -> "Arm":
+        """The robot that this is a part of."""
+        return self
 
     def _move(self, command: ClientCommand, wait: bool) -> State:
         with self._stopping_on_interrupt():
@@ -271,18 +373,17 @@ class Arm(ABC):
             raise
 
 
-class _Group(Arm):
-    def __init__(self, robot: Arm, name: str) -> None:
-        self._robot, self._name = robot, name
+class _Part(Arm):
+    """Commands a part of `robot`, by giving each command the fields `whom`."""
+
+    def __init__(self, robot: Arm, **whom: object) -> None:
+        self._robot, self._whom = robot, whom
 
     def group(self, name: str) -> Arm:
         return self._robot.group(name)
 
-    def state(self) -> State:
-        return self._robot.state().group(self._name)
-
     def describe(self) -> Description:
-        return self._robot.describe().group(self._name)
+        return self._robot.describe()
 
     def now(self) -> float:
         return self._robot.now()
@@ -297,23 +398,51 @@ class _Group(Arm):
         self._robot.disable(force)
 
     def _request(self, command: ClientCommand) -> int:
-        return self._robot._request(replace(command, group=self._name))
+        return self._robot._request(replace(command, **self._whom))
 
     def _post(self, command: ClientCommand) -> None:
-        self._robot._post(replace(command, group=self._name))
+        self._robot._post(replace(command, **self._whom))
+
+    def _whole(self) -> Arm:
+        return self._robot
 
 
-def _command(op: str, **arguments: Any) -> ClientCommand:
-    """Users' arguments pass the same checks as a message from the network."""
-    return parse({"op": op, **{name: _plain(value) for name, value in arguments.items()}}, COMMANDS)
+class _Group(_Part):
+    def __init__(self, robot: Arm, name: str) -> None:
+        super().__init__(robot, group=name)
+        self._name = name
+
+    def state(self) -> State:
+        return self._robot.state().group(self._name)
+
+    def describe(self) -> Description:
+        return self._robot.describe().group(self._name)
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, Pose):
-        return {"position": value.position.tolist(), "quat_xyzw": value.quat_xyzw.tolist()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return value.tolist() if hasattr(value, "tolist") else value
+class TaskView(_Part):
+    """The frame of an added task as an arm, for its handle to command."""
+
+    def __init__(self, robot: Arm, number: int) -> None:
+        super().__init__(robot, task=number)
+        self._number = number
+
+    def state(self) -> State:
+        state = self._robot.state()
+        if self._number not in state.tasks:
+            raise Refused(f"{NO_SUCH_TASK} {_trouble(state)}", code="unknown_task")
+        return state.tasks[self._number]
+
+    def remove(self) -> None:
+        self._robot._request(command_of("remove_task", task=self._number))
+
+    def _finish_move(self, number: int) -> State:
+        try:
+            return super()._finish_move(number)
+        except Refused as refusal:
+            if refusal.code != "unknown_task":
+                raise
+            code = "stopped" if self._robot.state().fault is None else "faulted"
+            raise MoveFailed(refusal.message, code=code) from None
 
 
 def _is_off(state: State) -> bool:

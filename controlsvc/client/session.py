@@ -23,6 +23,7 @@ Message = dict[str, Any]
 
 _HEARTBEAT_S = 0.2
 _COMMAND_LIFE_S = 1.0  # below PATIENCE_S: a command that its caller has given up on never runs
+_TORQUE_LIFE_S = 0.2  # one that was held up for longer is for a state long gone
 _CLOCK_SAMPLES = 4  # taken on connecting
 _HANDSHAKE_FAILED = (
     zmq.EVENT_HANDSHAKE_FAILED_AUTH
@@ -125,7 +126,8 @@ class Session:
                 raise self._unreachable()
             self._unconfirmed = True
             # Until a reply has named the lease, ask for one.
-            self._send(message | {"expires": self._expiry(), "quiet": self._lease is not None})
+            expires = self._expiry(_TORQUE_LIFE_S if "tau" in message else _COMMAND_LIFE_S)
+            self._send(message | {"expires": expires, "quiet": self._lease is not None})
 
     def start_over(self, force: bool) -> None:
         """Take control of the daemon that is there now, whatever became of the last lease."""
@@ -232,8 +234,8 @@ class Session:
     def _settle(self) -> None:
         self._deferred, self._settled_id = None, self._last_id
 
-    def _expiry(self) -> float:
-        return self.clock.at(time.monotonic()) + _COMMAND_LIFE_S
+    def _expiry(self, life: float = _COMMAND_LIFE_S) -> float:
+        return self.clock.at(time.monotonic()) + life
 
     def _beat(self) -> None:
         number = 0

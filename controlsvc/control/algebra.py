@@ -13,6 +13,7 @@ from controlsvc.mechanics.vectors import (
     load,
     load_matrix,
     multiply,
+    quaternion_to_matrix,
     rotation_between,
     rotation_exp,
     scale,
@@ -100,6 +101,12 @@ def placement(record: Placed) -> Placement:
 def store_placement(record: Placed, pose: Placement) -> None:
     store(record.position, pose[0])
     store_matrix(record.rotation, pose[1])
+
+
+@kernel
+def unpack_pose(pose: Array) -> Placement:
+    """From a position and a quaternion, (7,)."""
+    return load(pose), quaternion_to_matrix((pose[3], pose[4], pose[5], pose[6]))
 
 
 @kernel

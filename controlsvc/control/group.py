@@ -4,6 +4,8 @@ from enum import IntEnum
 
 from controlsvc.control.estimation.payload import PayloadWatch
 from controlsvc.control.laws.press import Press
+from controlsvc.control.laws.torque import SentTorque
+from controlsvc.control.references.knots import Space
 from controlsvc.control.references.motion import Motion
 from controlsvc.control.references.moves import Line
 from controlsvc.control.references.stream import Stream
@@ -26,6 +28,7 @@ class Activity(IntEnum):
     FREEDRIVE = 3
     LOWER = 4
     DAMP = 5
+    TORQUE = 6  # the client's own law
 
 
 class Source(IntEnum):
@@ -35,6 +38,7 @@ class Source(IntEnum):
     MOVE = 1
     STREAM = 2
     TWIST = 3
+    GRASP = 4  # the reference is written for both tools that carry an object
 
 
 class Gains(IntEnum):
@@ -68,6 +72,9 @@ class GroupControl(Layout):
     speed: float  # [m/s]
     out_of_reach: bool  # much of the gap lies in directions that are lost
     settled: bool  # at a reference that is at rest, within the deadband
+    restless: bool  # it has something to do besides, so it is never settled
+    too_fast_until: float
+    beyond_ends: int  # a bit for each joint whose target is out of its range
     # From its law.
     spring: bool  # which is an impedance
     push: PerJoint  # the torque that could press on an obstacle at standstill
@@ -76,12 +83,23 @@ class GroupControl(Layout):
     walls: Walls
     payload: PayloadWatch
     line: Line
+    sent_torque: SentTorque
+    extra_torque: SentTorque
+    has_posture: bool  # that a client has chosen
+    tool_space: Space
+    joint_space: Space
     stream: Stream
 
 
 @kernel
 def is_tracking(activity: int) -> bool:
     return activity == Activity.JOINT or activity == Activity.CARTESIAN
+
+
+@kernel
+def is_held(activity: int) -> bool:
+    """Whether a loop that is too slow for the law holds the joints in its place."""
+    return is_tracking(activity) or activity == Activity.TORQUE
 
 
 @kernel
@@ -100,8 +118,10 @@ def share_out(groups: Rows[GroupControl], count: int) -> None:
 @kernel
 def _claim(group: GroupControl) -> int:
     """Joint space names each joint's place. Tools can be kept in theirs by other joints."""
+    if group.activity == Activity.TORQUE:
+        return 6
     if group.activity == Activity.JOINT:
-        return 6 if group.source == Source.MOVE else 5
+        return 5 if group.source == Source.BRAKE else 6
     if group.activity == Activity.CARTESIAN:
         return (1 if group.law == Law.IMPEDANCE else 3) + (0 if group.settled else 1)
     return 0

@@ -66,25 +66,36 @@ def decouple_tasks(tasks: Rows[Task], chosen: int, mass_factor: Array) -> None:
     for k in range(len(tasks)):
         if not chosen >> k & 1:
             continue
-        task, count = tasks[k], tasks[k].count
-        _solve_six(mass_factor, count, task.jacobian, task.response)
+        mobilise(tasks[k], tasks[:k], chosen, mass_factor)
+        invert(tasks[k])
         for j in range(k):
             if chosen >> j & 1:
-                _give_way(task, tasks[j])
-        for row in range(6):
-            store6(task.mobility[row], to_task(task.jacobian, task.response[row], count))
-        if not task.all_axes:
-            _update_turning(task)
-        task_inertia(task, False, task.inertia)
-        for i in range(count):
-            store6(task.inverse[:, i], times6(task.inertia, load6(task.response[:, i])))
-        for j in range(k):
-            if chosen >> j & 1:
-                _spare(tasks[j], task)
+                _spare(tasks[j], tasks[k])
 
 
 @kernel
-def _give_way(task: Task, higher: Task) -> None:
+def mobilise(task: Task, higher: Rows[Task], chosen: int, mass_factor: Array) -> None:
+    """Write `task.response`, while those of `higher` that have their bit in `chosen` hold."""
+    _solve_six(mass_factor, task.count, task.jacobian, task.response)
+    for j in range(len(higher)):
+        if chosen >> j & 1:
+            give_way(task, higher[j])
+
+
+@kernel
+def invert(task: Task) -> None:
+    """From `task.response`, write Λ⁻¹, Λ and J̄."""
+    for row in range(6):
+        store6(task.mobility[row], to_task(task.jacobian, task.response[row], task.count))
+    if not task.all_axes:
+        _update_turning(task)
+    task_inertia(task, False, task.inertia)
+    for i in range(task.count):
+        store6(task.inverse[:, i], times6(task.inertia, load6(task.response[:, i])))
+
+
+@kernel
+def give_way(task: Task, higher: Task) -> None:
     """Take out of `task.response` what would move `higher`."""
     for row in range(6):
         wrench = times6(higher.inertia, to_task(higher.response, task.jacobian[row], task.count))

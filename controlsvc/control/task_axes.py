@@ -3,34 +3,37 @@
 import numpy as np
 
 from controlsvc.config.schema import Robot
+from controlsvc.control.task import Task
 from controlsvc.control.tuning import LEVER
 from controlsvc.mechanics.model import Model
-from controlsvc.names import AXES
 from controlsvc.pose import Array, Pose
 
 _WEAK_SHARE = 0.3  # of the smallest eigenvalue of Λ⁻¹ at home
 
 
 class TaskAxes:
-    """Of `robot`, a group alone, whose first `shared` joints may be taken by other groups.
-
-    `mask` is (6,), with 1 for each axis of the task.
-    """
+    """Of `robot`, a group alone, whose first `shared` joints may be taken by other groups."""
 
     def __init__(self, robot: Robot, model: Model, shared: int) -> None:
         home = robot.per_joint("home")
-        self._chosen = [AXES.index(axis) for axis in robot.settings.control.axes or AXES]
-        self.mask: Array = np.isin(np.arange(6), self._chosen).astype(np.float64)
-        own = slice(min(shared, max(len(home) - len(self._chosen), 0)), None)
-        jacobian = model.jacobian(home)[:, own]
-        self._mobility = jacobian @ np.linalg.solve(model.mass_matrix(home)[own, own], jacobian.T)
+        jacobian, mass, self._joints = model.jacobian(home), model.mass_matrix(home), len(home)
+        self._mobilities = [  # by the number of axes, which may need the shared joints
+            jacobian[:, own] @ np.linalg.solve(mass[own, own], jacobian[:, own].T)
+            for own in (slice(min(shared, max(len(home) - axes, 0)), None) for axes in range(1, 7))
+        ]
         self._tool = model.pose(home)
         self._flange = self._tool @ robot.settings.tool_offset.pose.inverse()
         # A home that is singular itself says nothing of scale; no arm is heavier than its parts.
         links = model.link_records()
-        self._least = 0.2 / float(links["mass"].sum() + links["armature"].sum() / LEVER**2)
+        self.least = 0.2 / float(links["mass"].sum() + links["armature"].sum() / LEVER**2)
 
-    def weak(self, offset: Pose) -> float:
+    def choose(self, task: Task, mask: Array, offset: Pose) -> None:
+        """Give the tool's `task` the axes that have 1 in `mask` (6,)."""
+        task.axes, task.all_axes = mask, bool(mask.all())
+        task.finds_free_axis = self._joints == mask.sum() == 5 and bool(mask[:3].all())
+        task.weak, task.free_axis[:] = self.weak(mask, offset), 0.0
+
+    def weak(self, mask: Array, offset: Pose) -> float:
         """The eigenvalue below which Λ⁻¹ is weak, for a tool at `offset` in the URDF's tool frame.
 
         A long tool shrinks the smallest eigenvalue in every posture, with no direction lost.
@@ -39,7 +42,8 @@ class TaskAxes:
         shift = np.eye(6)
         shift[:3, 3:] = np.cross(tool.position - self._tool.position, np.eye(3))
         shift[3:, 3:] = tool.rotation.T
-        rows = shift[self._chosen]
-        smallest = float(np.linalg.eigvalsh(rows @ self._mobility @ rows.T)[0])
-        least = self._least / (1.0 + float(offset.position @ offset.position))
+        rows = shift[mask != 0]
+        mobility = self._mobilities[len(rows) - 1]
+        smallest = float(np.linalg.eigvalsh(rows @ mobility @ rows.T)[0])
+        least = self.least / (1.0 + float(offset.position @ offset.position))
         return _WEAK_SHARE * max(smallest, least)

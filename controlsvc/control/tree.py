@@ -33,6 +33,7 @@ class Tree(Layout):
     firm_until: float  # the drives damp as hard as they may, after a blow
     reopen: bool  # make room in the limits for where the arm is
     added_weight: PerJoint  # by the latest change of the model
+    joint_target: JointMotion  # of a stream
     joint_reference: JointMotion
     posture: PerJoint
     effort: Effort

@@ -25,6 +25,7 @@ class JointTuning(Layout):
     hold_damping: PerJoint
     firm_damping: PerJoint  # the most that a drive may damp
     joint_braking: PerJoint
+    jerk: PerJoint
     joint_stiffness: PerJoint
     joint_lever: PerJoint  # [m] for each unit of the joint's travel
     max_joint_error: PerJoint

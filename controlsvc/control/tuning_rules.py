@@ -7,6 +7,7 @@ import numpy as np
 
 from controlsvc.config.control import max_bandwidth
 from controlsvc.config.schema import Group, Robot
+from controlsvc.control.references.knots import Space
 from controlsvc.control.tuning import LEVER, JointTuning, ToolTuning
 from controlsvc.driver import DriverInfo
 from controlsvc.mechanics.model import Model
@@ -23,6 +24,7 @@ _BRIDGED_PERIODS = 6.5
 _DRIVES_VELOCITY_LAG = 0.03  # [s]: drives filter their velocity, and a reply may come late
 _MODEL_ERROR = 0.03  # of a joint's torque limit
 
+_SWING = 0.07  # [m]
 _TORQUE_RATE_SHARE = 0.6  # that the reference's jerk may take
 _SHORTEST_RAMP = 0.025  # [s] for the reference to reach full acceleration
 
@@ -80,10 +82,24 @@ def tune_joints(
     tuning.hold_stiffness = np.minimum(robot.per_joint("hold_stiffness"), drives.max_stiffness)[
         joints
     ]
+    easy = _TORQUE_RATE_SHARE * tuning.max_torque_rate / np.abs(mass).sum(axis=1)
+    tuning.jerk = np.minimum(robot.per_joint("max_acceleration")[joints] / _SHORTEST_RAMP, easy)
     tuning.max_temperature_c[:] = drives.temperature_limits(robot)[joints]
     tuning.has_drive_damping = bool(tuning.drive_damping.any())
     quickest = max((tuning.drive_damping / lightest).max() / 1.5, 4.0 * tuning.observer_bandwidth)
     tuning.longest_step = max(1.5 / rate, 1.0 / quickest)
+
+
+def tune_tool_space(space: Space, tuning: ToolTuning) -> None:
+    space.joints, space.parts, space.period = False, 2, tuning.period
+    space.speed[:2], space.acceleration[:2] = tuning.speed, tuning.acceleration
+    space.swing[:2] = _SWING, _SWING / LEVER
+
+
+def tune_joint_space(space: Space, tuning: JointTuning, max_acceleration: Array) -> None:
+    space.joints, space.parts, space.period = True, len(max_acceleration), tuning.period
+    space.speed = tuning.barrier_velocity - _REFERENCE_ROOM * tuning.max_velocity
+    space.acceleration, space.swing = max_acceleration, _SWING / tuning.joint_lever
 
 
 def _tune_each_joint(

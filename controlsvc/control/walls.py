@@ -13,10 +13,10 @@ from controlsvc.layout import (
     Layout,
     Rows,
 )
-from controlsvc.mechanics.vectors import Vector, dot, load, norm, scale, sub
+from controlsvc.mechanics.vectors import Vector, dot, load, norm, scale, store, sub
 from controlsvc.pose import Array, Pose
 
-MAX_WALLS = 8
+MAX_WALLS = 16  # two groups', for an object that they hold
 # An arm that starts outside is not pushed in: the wall waits where the tool is and closes behind
 # it, this far back, so that noise alone does not walk the arm.
 _PLAY = 0.001  # [m]
@@ -58,6 +58,18 @@ def set_up_walls(walls: Walls, limits: LimitSettings, base: Pose) -> None:
         add(normal, float(normal @ limits.table.point)).table = True
     if limits.radius_m is not None:
         add(np.eye(3)[2], limits.radius_m).round = True
+
+
+@kernel
+def borrow_walls(walls: Walls, lender: Walls, offset: Vector) -> None:
+    """Add those of a tool that is at `offset` from the origin that `walls` are for."""
+    walls.gain, walls.braking = lender.gain, lender.braking
+    for i in range(lender.count):
+        wall, lent = walls.each[walls.count], lender.each[i]
+        store(wall.normal, load(lent.normal))
+        store(wall.origin, sub(load(lent.origin), offset))
+        wall.present_offset, wall.round, wall.table = lent.present_offset, lent.round, lent.table
+        wall.touched, walls.count = False, walls.count + 1
 
 
 @kernel

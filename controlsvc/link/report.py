@@ -12,11 +12,14 @@ from controlsvc.driver import BUS_COUNTERS, DriverInfo
 from controlsvc.layout import Layout
 from controlsvc.link.causes import explain_blockage
 from controlsvc.link.faults import explain
-from controlsvc.link.tick import MoveRecord, MoveStatus, Tick, sizes_of
-from controlsvc.names import JOINT_LIMITS, Limit
+from controlsvc.link.tick import MoveRecord, MoveStatus, TaskRecord, Tick, sizes_of
+from controlsvc.names import JOINT_LIMITS, Limit, Mode
 from controlsvc.protocol.state import AS_AXIS, AS_POSE, GroupFigures, RobotFigures, State
 
 Wire = dict[str, Any]
+
+_OF_FRAMES = "mode", "pose", "twist", "reference_pose", "reference_twist"
+_UNDER_NO_COMMAND = Mode.DISABLED, Mode.FAULT, Mode.LOWERING
 
 
 class Reporter:
@@ -33,14 +36,18 @@ class Reporter:
             "powered": tick.sample.powered.tolist,
         }
         self._group_figures = [_readers(GroupFigures, record) for record in self._records]
+        self._added = [(record, _readers(GroupFigures, record.frame)) for record in tick.added]
 
     def wire(self, record: NDArray[Any] | bytes) -> Wire:
         """The published map for a (1,) array of TICK, or for the bytes of it that are in use."""
         given, tick = record if isinstance(record, bytes) else record.tobytes(), self.tick
         tick.bytes[: len(given)] = given
         groups = [self._group(index) for index in range(len(self._groups))]
+        tasks = [self._task(*each, groups) for each in self._added if each[0].id]
         wire = {name: read() for name, read in self._figures.items()} | groups[0]
         wire["fault"] = self._fault()
+        if tasks:
+            wire["tasks"] = tasks
         wire["drive_errors"] = {
             name: self._error_name(error)
             for name, error in zip(self._names, tick.sample.error.tolist(), strict=True)
@@ -67,6 +74,26 @@ class Reporter:
         record, wire = self._records[index], {n: f() for n, f in self._group_figures[index].items()}
         wire["move"], wire["limits"] = self._move(record.move), self._limits(record.limits)
         wire["gripper"] = self._gripper(index) if self._groups[index].gripper else None
+        return wire
+
+    def _task(
+        self, record: TaskRecord, figures: dict[str, Callable[[], Any]], groups: list[Wire]
+    ) -> Wire:
+        """While it moves, its `groups` do not merely hold."""
+        wire, carriers = {name: figures[name]() for name in _OF_FRAMES}, record.groups.tolist()
+        wire["move"] = self._move(record.frame.move)
+        wire["limits"] = self._limits(record.frame.limits)
+        for group in (groups[index] for index in carriers):
+            group["mode"] = wire["mode"] if group["mode"] == "hold" else group["mode"]
+        if self.tick.mode in _UNDER_NO_COMMAND:
+            wire["mode"] = self.tick.mode.name.lower()
+        names = [name for index in dict.fromkeys(carriers) if (name := self._groups[index].name)]
+        wire["task"] = task = {"id": record.id, "groups": names}
+        if len(names) > 1:
+            task |= {"hold": record.hold.name.lower(), "width": record.width}
+            task["squeeze"] = record.squeeze
+        else:
+            task["link"] = record.link.tobytes().rstrip(b"\0").decode(errors="ignore")
         return wire
 
     def _latest_move(self) -> Wire | None:

@@ -1,11 +1,12 @@
 """A command as the loop takes it: checked against the robot, and packed into a row of numbers.
 
-The row is the request's number, the op, the group, and then each field of the command at a fixed
-place, which follows from the fields' types. None is NaN, and a list begins with its length.
+The row is the request's number, the op, the group, the task, and then each field of the command at
+a fixed place, which follows from the fields' types. None is NaN, and a list begins with its length.
 """
 
 from collections.abc import Callable
 from functools import cache
+from itertools import chain
 from math import nan
 from typing import Any, NamedTuple, get_args
 
@@ -14,15 +15,16 @@ from msgspec import inspect
 
 from controlsvc.config.schema import Robot
 from controlsvc.errors import InvalidInput, Refused
+from controlsvc.layout import JOINTS
 from controlsvc.names import AXES
 from controlsvc.pose import Array
 from controlsvc.protocol import commands
-from controlsvc.protocol.commands import MAX_CHUNK_POINTS, LoopCommand
+from controlsvc.protocol.commands import MAX_CHUNK_POINTS, MAX_NAME_LENGTH, PER_POINT, LoopCommand
 from controlsvc.protocol.description import known_group
 
 OPS: tuple[type[commands.Command], ...] = get_args(LoopCommand)
 ALL_GROUPS = -1
-_HEAD = 3
+HEAD = 4
 
 
 class _Codec(NamedTuple):
@@ -63,10 +65,33 @@ def _list(item: _Codec) -> _Codec:
     return _Codec(1 + MAX_CHUNK_POINTS * item.width, pack, reader)
 
 
+def _table() -> _Codec:
+    """A row of joints for each point, after the numbers of both."""
+
+    def reader(place: Array) -> Callable[[], Any]:
+        return lambda: place[2 : 2 + int(place[0] * place[1])].reshape(int(place[0]), -1)
+
+    def pack(rows: tuple[tuple[float, ...], ...]) -> list[float]:
+        return [len(rows), len(rows[0]), *chain.from_iterable(rows)]
+
+    return _Codec(2 + MAX_CHUNK_POINTS * JOINTS.capacity, pack, reader)
+
+
+def _text() -> _Codec:
+    def reader(place: Array) -> Callable[[], Any]:
+        return lambda: "".join(map(chr, map(int, place[1 : 1 + int(place[0])])))
+
+    return _Codec(1 + MAX_NAME_LENGTH, lambda text: [len(text), *map(ord, text)], reader)
+
+
 def _codec(kind: inspect.Type) -> _Codec:
     match kind:
         case inspect.FloatType():
             return _Codec(1, lambda value: [value], lambda place: place.item)
+        case inspect.IntType():
+            return _Codec(1, lambda value: [value], lambda place: lambda: int(place.item()))
+        case inspect.StrType():
+            return _text()
         case inspect.BoolType():
             return _choice((False, True))
         case inspect.LiteralType(values):
@@ -77,6 +102,8 @@ def _codec(kind: inspect.Type) -> _Codec:
             return _array(lambda pose: [*pose.position, *pose.quat_xyzw], 7)
         case inspect.VarTupleType(inspect.LiteralType(values)) if {*values} == {*AXES}:
             return _choices(AXES)
+        case inspect.VarTupleType(inspect.VarTupleType()):
+            return _table()
         case inspect.VarTupleType(item):
             return _list(_codec(item))
         case inspect.UnionType((inner, inspect.NoneType())):
@@ -86,19 +113,20 @@ def _codec(kind: inspect.Type) -> _Codec:
 
 @cache
 def fields_of(op: type) -> dict[str, tuple[_Codec, slice]]:
-    """Each field of a command but `group`, with its place in the row."""
+    """Each field of a command but those that say whom it is for, with its place in the row."""
     described = inspect.type_info(op)
     assert isinstance(described, inspect.StructType)
-    fields, start = {}, _HEAD
+    fields, start = {}, HEAD
+    whom = ("group", "task") if issubclass(op, commands.FrameCommand) else ("group",)
     for field in described.fields:
-        if field.name != "group":
+        if field.name not in whom:
             codec = _codec(field.type)
             fields[field.name] = codec, slice(start, start := start + codec.width)
     return fields
 
 
 def _length(op: type) -> int:
-    return max((place.stop for _, place in fields_of(op).values()), default=_HEAD)
+    return max((place.stop for _, place in fields_of(op).values()), default=HEAD)
 
 
 def new_row() -> Array:
@@ -124,7 +152,11 @@ class Packer:
                 group = self._names.index(known_group(name, self._names))
             except InvalidInput as error:
                 raise Refused(error.message, code=error.code) from None
-        elif isinstance(command, commands.GroupCommand) and len(self._names) > 1:
+        elif (
+            isinstance(command, commands.GroupCommand)
+            and len(self._names) > 1
+            and not _task_of(command)
+        ):
             raise Refused(
                 f"{command.__struct_config__.tag} is for one group, and this robot has several. "
                 f"Name one of {', '.join(self._names)}.",
@@ -132,22 +164,30 @@ class Packer:
             )
         if isinstance(command, commands.JointCommand):
             for field in fields_of(type(command)):
-                _check_per_joint(field, getattr(command, field), self._joints[group])
+                if field not in PER_POINT:
+                    _check_per_joint(field, getattr(command, field), self._joints[group])
         return group
 
     def pack(self, number: int, command: LoopCommand) -> Array:
         """The beginning of a row. Raises Refused."""
         op = type(command)
         row = np.zeros(_length(op))
-        row[:_HEAD] = number, OPS.index(op), self.check(command)
+        row[:HEAD] = number, OPS.index(op), self.check(command), _task_of(command)
         for name, (codec, place) in fields_of(op).items():
             numbers = codec.pack(getattr(command, name))
             row[place.start : place.start + len(numbers)] = numbers
         return row
 
 
+def _task_of(command: LoopCommand) -> int:
+    return command.task or 0 if isinstance(command, commands.FrameCommand) else 0
+
+
 def _check_per_joint(name: str, value: object, joints: int) -> None:
-    if isinstance(value, tuple) and len(value) != joints:
+    if isinstance(value, tuple) and value and isinstance(value[0], tuple):
+        for index, row in enumerate(value):
+            _check_per_joint(f"{name}[{index}]", row, joints)
+    elif isinstance(value, tuple) and len(value) != joints:
         raise Refused(
             f"{name} must be {joints} numbers, one a joint, not {len(value)}.", code="wrong_length"
         )

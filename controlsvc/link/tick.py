@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from controlsvc.config.schema import Robot
 from controlsvc.driver import DriveCommand, Sample
-from controlsvc.layout import GROUPS, JOINTS, Array2, Int32, Layout, Rows, Size
+from controlsvc.layout import ADDED, GROUPS, JOINTS, Array2, Int32, Layout, Rows, Size
 from controlsvc.link.faults import FaultCode
-from controlsvc.names import Limit, Mode
+from controlsvc.names import Hold, Limit, Mode
 from controlsvc.protocol.state import GroupFigures, RobotFigures
 
 ActiveLimits: TypeAlias = Annotated[NDArray[np.uint32], len(Limit)]
@@ -29,6 +29,7 @@ class MoveStatus(IntEnum):
     FAULTED = 6
     TIMED_OUT = 7
     BLOCKED = 8  # by a limit, the arm's reach or an obstacle
+    SLIPPED = 9  # the object that was being moved
 
 
 class Cause(IntEnum):
@@ -70,6 +71,19 @@ class GroupRecord(GroupFigures):
     move: MoveRecord
 
 
+class TaskRecord(Layout):
+    """Of an added task."""
+
+    frame: GroupRecord  # only its motion, mode, move and limits
+    id: int  # the number of the request that added it; 0 where there is none
+    groups: Annotated[NDArray[np.int64], 2]  # the link's, twice; or the two that hold the object
+    link: Annotated[NDArray[np.uint8], 64]  # its name, in UTF-8
+    # Of a grasp.
+    hold: Hold
+    width: float
+    squeeze: float
+
+
 class Tick(RobotFigures):
     """`time`, `missed_ticks`, `sample` and the requests up to `last_request` decide all else.
 
@@ -82,6 +96,7 @@ class Tick(RobotFigures):
     finished: bool  # a shutdown is complete and the loop may exit
     limits: ActiveLimits
     fault: FaultRecord
+    added: Annotated[Rows[TaskRecord], ADDED]
     groups: Annotated[Rows[GroupRecord], GROUPS]  # last, so that those not in use need not be sent
 
 

@@ -5,32 +5,82 @@ the daemon's clock. What depends on the robot or on the mode is the controller's
 """
 
 import math
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import Literal, Self
 
 import msgspec
 
 from controlsvc.errors import InvalidInput, shown
+from controlsvc.names import AXES, LawName
 from controlsvc.names import Axis as Axis
-from controlsvc.names import LawName
 from controlsvc.pose import Pose, check_quaternion
 
 MAX_CHUNK_POINTS = 128
+MAX_TRAJECTORY_POINTS = 10_000
+MAX_NAME_LENGTH = 128
+SHORTEST_STEP = 0.99e-4  # [s] between points: 0.1 ms, however that was rounded
+_NUMBERS_A_PIECE = 6000  # of a trajectory, so that each fits a message
 MAX_MAGNITUDE = 1e9  # of any number, so that no square of one overflows
 
 Vector3 = tuple[float, float, float]
 Vector6 = tuple[float, float, float, float, float, float]
 Quaternion = tuple[float, float, float, float]
 Frame = Literal["base", "tool"]
+PerJoint = tuple[float, ...]
+PER_POINT = "times", "gripper_widths"  # the only lists of numbers that are not one a joint
+
+NO_SUCH_TASK = (
+    "That task or grasp is over. A grasp ends with a fault or with the power, and a link's task "
+    "with the lease. Add it again."
+)
 
 
 def _check_numbers(name: str, value: object) -> None:
-    for number in value if isinstance(value, tuple) else (value,):
-        if isinstance(number, float | int) and not abs(number) <= MAX_MAGNITUDE:
-            code = "invalid_value" if math.isfinite(number) else "not_finite"
+    for index, number in enumerate(value if isinstance(value, tuple) else (value,)):
+        if isinstance(number, tuple):
+            _check_numbers(f"{name}[{index}]", number)
+        elif isinstance(number, float | int) and not abs(number) <= MAX_MAGNITUDE:
+            code = "not_finite" if number != number or abs(number) == math.inf else "invalid_value"
+            found = shown(value)
+            if isinstance(value, tuple) and len(value) > 7:  # too long to show
+                name, found = f"{name}[{index}]", shown(number)
             raise InvalidInput(
-                f"{name} must be finite and within ±{MAX_MAGNITUDE:g}, not {shown(value)}.",
-                code=code,
+                f"{name} must be finite and within ±{MAX_MAGNITUDE:g}, not {found}.", code=code
             )
+
+
+def _check_points(
+    times: tuple[float, ...], fewest: int, most: int, **columns: tuple[object, ...] | None
+) -> None:
+    """Of a chunk or a trajectory."""
+    if not fewest <= len(times) <= most:
+        raise InvalidInput(
+            f"times must have {fewest} to {most} entries, not {len(times)}.", code="wrong_length"
+        )
+    for name, column in columns.items():
+        if column is not None and len(column) != len(times):
+            raise InvalidInput(
+                f"{name} must have an entry for each of the {len(times)} times, not {len(column)}.",
+                code="wrong_length",
+            )
+    for index, (before, time) in enumerate(pairwise(times), start=1):
+        if time - before < SHORTEST_STEP:
+            raise InvalidInput(
+                f"times must rise, by 0.1 ms or more a point; times[{index}] is {time:.9g}, "
+                f"after {before:.9g}."
+            )
+
+
+def _check_names(**names: str) -> None:
+    for field, name in names.items():
+        if not 1 <= len(name) <= MAX_NAME_LENGTH:
+            raise InvalidInput(f"{field} must be a name of 1 to {MAX_NAME_LENGTH} characters.")
+
+
+def _check_axes(axes: tuple[Axis, ...]) -> None:
+    if not axes or len({*axes}) < len(axes):
+        raise InvalidInput(f"axes must name one or more of {', '.join(AXES)}, each once.")
 
 
 def _check_positive(**values: float | None) -> None:
@@ -81,6 +131,18 @@ class GroupCommand(Command, frozen=True, kw_only=True):
     group: str | None = None
 
 
+class FrameCommand(GroupCommand, frozen=True, kw_only=True):
+    """For a group's tool; or for the frame of the added `task`, which then decides the group."""
+
+    task: int | None = None
+
+    def _check_task(self, **forces: object) -> None:
+        _check_positive(task=self.task)
+        for name, value in forces.items():
+            if self.task is not None and value is not None:
+                raise InvalidInput(f"{name} is for a tool, not for an added task. Leave it out.")
+
+
 class JointCommand(Command, frozen=True, kw_only=True):
     """For one group, or without a name for all."""
 
@@ -111,7 +173,7 @@ class ClearFault(RobotCommand, frozen=True, kw_only=True, tag="clear_fault"):
     """Recover the drives and leave `fault` once its cause is gone. Never moves the arm."""
 
 
-class MoveTo(GroupCommand, frozen=True, kw_only=True, tag="move_to"):
+class MoveTo(FrameCommand, frozen=True, kw_only=True, tag="move_to"):
     """A jerk-limited straight move of the tool."""
 
     pose: WirePose
@@ -122,6 +184,7 @@ class MoveTo(GroupCommand, frozen=True, kw_only=True, tag="move_to"):
 
     def _check(self) -> None:
         _check_positive(speed=self.speed, timeout=self.timeout, stop_force=self.stop_force)
+        self._check_task(stop_force=self.stop_force)
 
 
 class MoveJoints(JointCommand, frozen=True, kw_only=True, tag="move_joints"):
@@ -135,7 +198,7 @@ class MoveJoints(JointCommand, frozen=True, kw_only=True, tag="move_joints"):
         _check_positive(speed=self.speed, timeout=self.timeout)
 
 
-class Servo(GroupCommand, frozen=True, kw_only=True, tag="servo"):
+class Servo(FrameCommand, frozen=True, kw_only=True, tag="servo"):
     """One setpoint of a stream. Along `force_axes` the tool exerts `wrench` instead."""
 
     pose: WirePose
@@ -148,6 +211,7 @@ class Servo(GroupCommand, frozen=True, kw_only=True, tag="servo"):
     task_quat_xyzw: Quaternion | None = None  # the task frame's axes; the base's by default
 
     def _check(self) -> None:
+        self._check_task(wrench=self.wrench)
         if (self.wrench is None) != (not self.force_axes):
             raise InvalidInput("wrench and force_axes go together: give both or neither.")
         if self.task_quat_xyzw is not None:
@@ -169,16 +233,8 @@ class ServoChunk(GroupCommand, frozen=True, kw_only=True, tag="servo_chunk"):
     gripper_widths: tuple[float, ...] | None = None
 
     def _check(self) -> None:
-        count = len(self.times)
-        widths = self.times if self.gripper_widths is None else self.gripper_widths
-        if not 1 <= count <= MAX_CHUNK_POINTS or len(self.poses) != count or len(widths) != count:
-            raise InvalidInput(
-                f"A chunk has 1 to {MAX_CHUNK_POINTS} times, with one pose (and one gripper "
-                f"width, if any) for each; this has {count} times and {len(self.poses)} poses.",
-                code="wrong_length",
-            )
-        if any(b - a < 1e-4 for a, b in zip(self.times, self.times[1:], strict=False)):
-            raise InvalidInput("A chunk's times must rise, by 0.1 ms or more a point.")
+        columns = {"poses": self.poses, "gripper_widths": self.gripper_widths}
+        _check_points(self.times, 1, MAX_CHUNK_POINTS, **columns)
 
 
 class Freedrive(JointCommand, frozen=True, kw_only=True, tag="freedrive"):
@@ -246,6 +302,143 @@ class SetGravity(RobotCommand, frozen=True, kw_only=True, tag="set_gravity"):
     gravity: Vector3  # [m/s²] in base axes
 
 
+class MoveThrough(GroupCommand, frozen=True, kw_only=True, tag="move_through"):
+    """Straight moves of the tool from pose to pose, with the corners rounded."""
+
+    poses: tuple[WirePose, ...]
+    speed: float | None = None  # [m/s]
+    blend: float = 0.01  # [m] before and after each corner
+
+    def _check(self) -> None:
+        _check_positive(speed=self.speed)
+        _check_not_negative("blend", (self.blend,))
+        if not 1 <= len(self.poses) <= MAX_CHUNK_POINTS:
+            raise InvalidInput(
+                f"poses must have 1 to {MAX_CHUNK_POINTS} entries, not {len(self.poses)}.",
+                code="wrong_length",
+            )
+
+
+class ServoJoints(JointCommand, frozen=True, kw_only=True, tag="servo_joints"):
+    """One setpoint of a stream of joint positions."""
+
+    q: PerJoint
+    qd: PerJoint | None = None
+    qdd: PerJoint | None = None
+    time: float | None = None  # when the joints should be at `q`
+
+
+class ServoJointChunk(JointCommand, frozen=True, kw_only=True, tag="servo_joint_chunk"):
+    """Future joint positions. They replace the chunk before; those already past are dropped."""
+
+    times: tuple[float, ...]
+    qs: tuple[PerJoint, ...]
+    gripper_widths: tuple[float, ...] | None = None
+
+    def _check(self) -> None:
+        _check_points(
+            self.times, 1, MAX_CHUNK_POINTS, qs=self.qs, gripper_widths=self.gripper_widths
+        )
+
+
+class FollowTrajectory(JointCommand, frozen=True, kw_only=True, tag="follow_trajectory"):
+    """A timed path of the joints, or a piece of one. It starts once it is whole."""
+
+    times: tuple[float, ...]  # from its start
+    qs: tuple[PerJoint, ...]
+    qds: tuple[PerJoint, ...] | None = None
+    first: int = 0  # the number of this piece's first point
+    more: bool = False  # pieces follow
+
+    def _check(self) -> None:
+        if not 0 <= self.first < MAX_TRAJECTORY_POINTS:
+            raise InvalidInput(f"first must be 0 to {MAX_TRAJECTORY_POINTS - 1}, not {self.first}.")
+        fewest, most = 1 if self.first or self.more else 2, MAX_TRAJECTORY_POINTS - self.first
+        _check_points(self.times, fewest, most, qs=self.qs, qds=self.qds)
+        _check_not_negative("times[0]", self.times[:1])
+        for name, rows in ("qs", self.qs), ("qds", self.qds or ()):
+            for index, row in enumerate(rows):
+                if len(row) != len(self.qs[0]):
+                    raise InvalidInput(
+                        f"{name}[{index}] has {len(row)} numbers, and qs[0] {len(self.qs[0])}. "
+                        "Give one a joint.",
+                        code="wrong_length",
+                    )
+
+    def pieces(self) -> Iterator[Self]:
+        """The same in pieces that each fit a message, and that the loop can check within a tick."""
+        count = len(self.times)
+        size = min(MAX_CHUNK_POINTS, max(_NUMBERS_A_PIECE // (1 + 2 * len(self.qs[0])), 1))
+        for start in range(0, count, size):
+            part = slice(start, start + size)
+            yield msgspec.structs.replace(
+                self,
+                times=self.times[part],
+                qs=self.qs[part],
+                qds=self.qds and self.qds[part],
+                first=self.first + start,
+                more=self.more or part.stop < count,
+            )
+
+
+class ServoTorque(JointCommand, frozen=True, kw_only=True, tag="servo_torque"):
+    """One torque of a stream, on top of gravity's: the client's own law."""
+
+    tau: PerJoint
+
+
+class ServoExtraTorque(JointCommand, frozen=True, kw_only=True, tag="servo_extra_torque"):
+    """One torque of a stream, on top of whichever law runs."""
+
+    tau: PerJoint
+
+
+class SetAxes(GroupCommand, frozen=True, kw_only=True, tag="set_axes"):
+    """Control only these axes of the tool: x, y and z are the base's, the turns its own."""
+
+    axes: tuple[Axis, ...]
+
+    def _check(self) -> None:
+        _check_axes(self.axes)
+
+
+class SetPosture(JointCommand, frozen=True, kw_only=True, tag="set_posture"):
+    """Draw spare joints toward `q`; with None they stay as they are."""
+
+    q: PerJoint | None
+
+
+class AddTask(GroupCommand, frozen=True, kw_only=True, tag="add_task"):
+    """Control a link's frame too, below the tool's and those added before."""
+
+    link: str
+    axes: tuple[Axis, ...] = ("x", "y", "z")
+
+    def _check(self) -> None:
+        _check_names(link=self.link)
+        _check_axes(self.axes)
+
+
+class Grasp(RobotCommand, frozen=True, kw_only=True, tag="grasp"):
+    """Have the tools of two groups squeeze what is between them, and add its frame as a task."""
+
+    first: str
+    second: str
+    squeeze: float = 10.0  # [N] that each exerts
+
+    def _check(self) -> None:
+        _check_names(first=self.first, second=self.second)
+        _check_positive(squeeze=self.squeeze)
+        if self.first == self.second:
+            raise InvalidInput("first and second must be two different groups.")
+
+
+class RemoveTask(RobotCommand, frozen=True, kw_only=True, tag="remove_task"):
+    """End a link's task, or let go of an object."""
+
+    task: int
+
+
 ClientCommand = (
     Enable
     | Disable
@@ -264,6 +457,17 @@ ClientCommand = (
     | SetPayload
     | SetTool
     | SetGravity
+    | MoveThrough
+    | ServoJoints
+    | ServoJointChunk
+    | FollowTrajectory
+    | ServoTorque
+    | ServoExtraTorque
+    | SetAxes
+    | SetPosture
+    | AddTask
+    | Grasp
+    | RemoveTask
 )
 
 

@@ -63,10 +63,11 @@ class Fault(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Move(msgspec.Struct, frozen=True, kw_only=True):
-    """The latest `move_to` or `move_joints`."""
+    """The latest move or trajectory."""
 
     id: int
-    status: str  # moving, arrived, contact, replaced, stopped, faulted, timed_out or blocked
+    # moving, arrived, contact, replaced, stopped, faulted, timed_out, blocked or slipped
+    status: str
     progress: float  # 0 to 1 of the planned time
     stop_force: float | None = None  # [N] in use: more than asked, if that cannot be resolved
     # Of a move that is blocked.
@@ -82,6 +83,18 @@ class GripperState(msgspec.Struct, frozen=True, kw_only=True):
     error: str | None
 
 
+class AddedTask(msgspec.Struct, frozen=True, kw_only=True):
+    """What a task that a client has added is of."""
+
+    id: int
+    groups: tuple[str, ...]  # that move it; none on a robot without groups
+    link: str | None = None
+    # Of a grasp.
+    hold: str | None = None  # closing, holding or empty
+    width: float | None = None  # [m] between the tools
+    squeeze: float | None = None  # [N], as estimated
+
+
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
 class State:
     """One tick of the loop.
@@ -92,7 +105,7 @@ class State:
 
     tick: int
     time: float  # [s] on the daemon's clock
-    mode: str  # disabled, hold, cartesian, joint, freedrive, fault or lowering
+    mode: str  # disabled, hold, cartesian, joint, freedrive, torque, fault or lowering
     law: str  # full, block or impedance
     stopped: bool  # motion is refused until `enable`
     fault: Fault | None
@@ -122,6 +135,9 @@ class State:
     free_axis: Array | None = None  # (3,), unit: five joints leave the tool free to turn about it
     # Each named group's own. The tool's and the gripper's fields above are then the first one's.
     groups: dict[str, "State"] = field(default_factory=dict)
+    # By id, each added task's own: its frame's motion, mode, move and limits, and `task`.
+    tasks: dict[int, "State"] = field(default_factory=dict)
+    task: AddedTask | None = None
 
     def group(self, name: str) -> "State":
         """The state of one group, as if it were the only one. Raises InvalidInput."""
@@ -138,6 +154,10 @@ class State:
             fields = {name: wire[name] for name in cls.__dataclass_fields__ if name in wire}
             groups = fields.get("groups") or {}
             fields["groups"] = {name: cls.from_wire(_of(wire, own)) for name, own in groups.items()}
+            fields["tasks"] = {
+                own["task"]["id"]: cls.from_wire(wire | own | {"groups": None, "tasks": None})
+                for own in fields.get("tasks") or ()
+            }
             for name, read in _readers(cast(type, cls)):
                 if fields.get(name) is not None:
                     fields[name] = read(fields[name])
@@ -152,7 +172,7 @@ class State:
 def _of(wire: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
     """A group's whole map. It publishes only what is its `own`, and which `joints` are."""
     cut = {name: [wire[name][i] for i in own["joints"]] for name in PER_JOINT}
-    return wire | cut | own | {"groups": None}
+    return wire | cut | own | {"groups": None, "tasks": None}
 
 
 @cache

@@ -31,6 +31,7 @@ _MODE_COLORS = {
     "cartesian": "#6fa3ea",
     "joint": "#b79ce8",
     "freedrive": "#6fd3d0",
+    "torque": "#e89ccb",
     "fault": "#e5484d",
     "lowering": "#f4b860",
 }

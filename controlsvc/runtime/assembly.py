@@ -11,14 +11,20 @@ from controlsvc.control.group import GroupControl
 from controlsvc.control.task import Task
 from controlsvc.control.task_axes import TaskAxes
 from controlsvc.control.tree import Tree
-from controlsvc.control.tuning_rules import tune_joints, tune_tool
+from controlsvc.control.tuning_rules import (
+    tune_joint_space,
+    tune_joints,
+    tune_tool,
+    tune_tool_space,
+)
 from controlsvc.control.walls import set_up_walls
 from controlsvc.driver import DriverInfo
 from controlsvc.layout import JOINTS
 from controlsvc.link.tick import GroupRecord, sizes_of
 from controlsvc.mechanics.model import Model
 from controlsvc.mechanics.records import BASE, FrameRecord
-from controlsvc.names import Law
+from controlsvc.names import AXES, Law
+from controlsvc.pose import Array
 from controlsvc.robot import build_model
 from controlsvc.runtime.core import Core
 
@@ -37,6 +43,7 @@ class GroupView:
     task: Task
     record: GroupRecord
     axes: TaskAxes
+    links: dict[str, FrameRecord]  # that its joints move
 
 
 @dataclass(frozen=True)
@@ -45,13 +52,15 @@ class Assembly:
     core: Core
     trees: list[Tree]
     groups: list[GroupView]
+    ends: Array  # (2, n): the position limits of the robot's joints
 
 
 def assemble(robot: Robot, drives: DriverInfo) -> Assembly:
     """The core of a disabled robot at home. It has no payload until `change_model`."""
     core, model = Core(sizes=sizes_of(robot)), build_model(robot)
     links, home = _bare_model(robot).link_records(), robot.per_joint("home")
-    built = Assembly(robot, core, [], [])
+    ends = np.array([robot.per_joint("lower"), robot.per_joint("upper")])
+    built = Assembly(robot, core, [], [], ends)
     for number, (indices, joints) in enumerate(_trees_of(robot)):
         groups, count = [robot.groups[index] for index in indices], joints.stop - joints.start
         tree = core.trees[number].cut({JOINTS: count})
@@ -99,14 +108,16 @@ def _add_group(built: Assembly, index: int) -> GroupView:
     record, offset = core.record.groups[index], group.tool_offset.pose
 
     task.frame = FrameRecord(np.array([model.frame_record()]))
-    task.count, task.axes, task.weak = tree.dynamics.count, axes.mask, axes.weak(offset)
-    task.all_axes = bool(task.axes.all())
-    task.finds_free_axis = len(joints) == task.axes.sum() == 5 and bool(task.axes[:3].all())
+    task.count = tree.dynamics.count
+    axes.choose(task, np.isin(AXES, group.control.axes or AXES).astype(np.float64), offset)
     record.tool_offset[:] = *offset.position, *offset.quat_xyzw
 
     control.spans[joints], control.press.touched_at[:] = True, np.inf
     control.law = Law[group.control.law.upper()]
     tune_tool(control.tuning, arm, model)
+    tune_tool_space(control.tool_space, control.tuning)
+    max_acceleration = robot.per_joint("max_acceleration")[first : first + task.count]
+    tune_joint_space(control.joint_space, tree.tuning, max_acceleration)
     set_up_walls(control.walls, group.limits, group.base.pose)
     control.walls.gain = 0.5 * tree.tuning.barrier_gain
     control.walls.braking = 0.6 * group.limits.tool_acceleration_m_s2
@@ -121,5 +132,14 @@ def _add_group(built: Assembly, index: int) -> GroupView:
         gate = core.gripper_gates[index]
         gate.narrowest, gate.widest = gripper.min_width_m, gripper.max_width_m
         gate.max_force = gripper.max_force_n
-    in_tree = len(built.trees) - 1
-    return GroupView(index, group, in_tree, joints, core, tree, control, task, record, axes)
+    in_tree, links = len(built.trees) - 1, dict(_moving_links(model, joints))
+    return GroupView(index, group, in_tree, joints, core, tree, control, task, record, axes, links)
+
+
+def _moving_links(model: Model, joints: list[int]) -> Iterator[tuple[str, FrameRecord]]:
+    """Those of a group's `model`, as frames of the tree in which it has `joints`."""
+    for name in model.frame_names:
+        frame = FrameRecord(np.array([model.frame_record(name)]))
+        if frame.link != BASE:
+            frame.link = joints[frame.link]
+            yield name, frame

@@ -3,7 +3,7 @@
 from controlsvc.control.algebra import clamp
 from controlsvc.control.barriers.joint import close_range
 from controlsvc.control.estimation.readings import brake_blindly
-from controlsvc.control.group import Activity, GroupControl, is_tracking
+from controlsvc.control.group import Activity, GroupControl, is_held
 from controlsvc.control.task import Task
 from controlsvc.control.tree import Tree
 from controlsvc.control.walls import close_walls
@@ -55,7 +55,7 @@ def brace(tree: Tree, gate: Gate, now: float, dt: float) -> None:
 def _firm_up(tree: Tree, gate: Gate, i: int, firm: bool) -> None:
     """A drive's damping acts on changes since the reading, so more is no drag."""
     effort, tuning = tree.effort, tree.tuning
-    spring = gate.spring[i] = 1.0 - tree.pace.weight if is_tracking(effort.activity[i]) else 0.0
+    spring = gate.spring[i] = 1.0 - tree.pace.weight if is_held(effort.activity[i]) else 0.0
     more = tuning.firm_damping[i] - tuning.drive_damping[i]
     tree.barriers.damping[i] = tuning.drive_damping[i] + (1.0 if firm else spring) * more
     if firm and effort.activity[i] != Activity.FREEDRIVE and tree.observer.present[i]:

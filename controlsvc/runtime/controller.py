@@ -7,12 +7,16 @@ from msgspec.structs import replace
 from controlsvc.config.control import ControlSettings
 from controlsvc.config.schema import Robot
 from controlsvc.control.barriers.program import Solver
+from controlsvc.control.references.moves import Line
+from controlsvc.control.references.route import Route, follow_route, plan_route
+from controlsvc.control.references.trajectory import Playback, derive_velocities, play
 from controlsvc.driver import DriveCommand, DriverInfo, Sample
 from controlsvc.link.faults import FaultCode
 from controlsvc.link.requests import Packer
 from controlsvc.protocol.commands import LoopCommand
 from controlsvc.runtime import intake
 from controlsvc.runtime.assembly import assemble
+from controlsvc.runtime.inspection import Inspection, inspect_motion, inspect_points
 from controlsvc.runtime.requests import Dispatcher
 from controlsvc.runtime.requests.tuning import set_up_springs
 from controlsvc.runtime.supervisor import Supervisor
@@ -87,10 +91,22 @@ def compile_kernels(robot: Robot) -> None:
     groups = tuple(replace(group, control=ControlSettings()) for group in robot.named_groups)
     settings = replace(robot.settings, control=ControlSettings())
     robot = replace(robot, settings=settings, named_groups=groups)
-    cores = Controller(robot, DriverInfo(max_stiffness=nothing, max_damping=nothing))._cores
+    controller = Controller(robot, DriverInfo(max_stiffness=nothing, max_damping=nothing))
+    cores, one, none = controller._cores, np.ones(1), np.zeros(0, np.int64)
     intake.accept_setpoint(cores, 0, 0.0, np.ones(7), np.ones(6), np.ones(6), False, False, False)
     intake.accept_twist(cores, 0, np.zeros(6))
     intake.accept_chunk(cores, 0, np.ones(2), np.ones((2, 7)))
+    intake.accept_joint_setpoint(cores, 0, 0, none, none, 0.0, one, one, one, False, False, False)
+    intake.accept_joint_chunk(cores, 0, 0, none, none, one, np.ones((2, 2)))
+    intake.first_outside(cores, 0, np.ones((2, 7)))
+    intake.place_added(cores, 0, 0)
+    route, points, inspection = Route().array, np.eye(2), Inspection().array
+    plan_route(route, np.ones((2, 7)), False, np.ones(2), np.ones(2), 0.0)
+    follow_route(route, Line().array, 0.0)
+    derive_velocities(points, 0, 0, 0)
+    inspect_points(inspection, points, 0)
+    inspect_motion(inspection, cores, points, 0, 0)
+    play(Playback().array, points, 0.0, 1.0)
     intake.trust_again(cores, 0)
     intake.keep_inside(cores, 0, np.zeros(3))
     intake.weigh_gravity(cores, 0, np.zeros(3), np.zeros(len(nothing)))

@@ -2,10 +2,11 @@
 
 from typing import Annotated
 
+from controlsvc.control.added import FIRST_ADDED, AddedTasks
 from controlsvc.control.group import GroupControl
 from controlsvc.control.task import Task
 from controlsvc.control.tree import Tree
-from controlsvc.layout import GROUPS, Array3, Layout, Rows
+from controlsvc.layout import ADDED, GROUPS, Array3, Layout, Rows
 from controlsvc.link.tick import Tick
 from controlsvc.runtime.gate import Gate, GripperGate
 from controlsvc.runtime.monitors import Alarm, Timing, TreeMonitors
@@ -23,7 +24,8 @@ class Core(Layout):
     trees: Annotated[Rows[Tree], GROUPS]
     gates: Annotated[Rows[Gate], GROUPS]
     monitors: Annotated[Rows[TreeMonitors], GROUPS]
-    # One of each for a group.
-    tasks: Annotated[Rows[Task], GROUPS]
+    added: AddedTasks
     gripper_gates: Annotated[Rows[GripperGate], GROUPS]
-    groups: Annotated[Rows[GroupControl], GROUPS]
+    # One of each for a group, and then for an added task.
+    tasks: Annotated[Rows[Task], FIRST_ADDED + ADDED]
+    groups: Annotated[Rows[GroupControl], FIRST_ADDED + ADDED]

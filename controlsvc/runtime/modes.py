@@ -12,7 +12,9 @@ class Event(Enum):
     CARTESIAN = auto()
     JOINT = auto()
     FREEDRIVE = auto()
+    TORQUE = auto()
     GRIP = auto()
+    ASSIST = auto()  # an extra torque
     TUNE = auto()  # a law, a gain, the payload or gravity
     RETOOL = auto()  # under way, it would change what the setpoints mean
     HALT = auto()  # a stop, or the end of a move, a stream or a lease
@@ -23,7 +25,7 @@ class Event(Enum):
     OFF = auto()
 
 
-_MOVABLE = (Mode.HOLD, Mode.CARTESIAN, Mode.JOINT, Mode.FREEDRIVE)
+_MOVABLE = (Mode.HOLD, Mode.CARTESIAN, Mode.JOINT, Mode.FREEDRIVE, Mode.TORQUE)
 _EVERY = tuple(Mode)
 _SAME = None
 
@@ -34,7 +36,9 @@ _RULES: dict[Event, tuple[tuple[tuple[Mode, ...], Mode | None], ...]] = {
     Event.CARTESIAN: ((_MOVABLE, Mode.CARTESIAN),),
     Event.JOINT: ((_MOVABLE, Mode.JOINT),),
     Event.FREEDRIVE: ((_MOVABLE, Mode.FREEDRIVE),),
+    Event.TORQUE: ((_MOVABLE, Mode.TORQUE),),
     Event.GRIP: ((_MOVABLE, _SAME),),
+    Event.ASSIST: ((_MOVABLE, _SAME),),
     Event.TUNE: (((Mode.DISABLED, Mode.FAULT, *_MOVABLE), _SAME),),
     Event.RETOOL: (((Mode.DISABLED, Mode.FAULT, Mode.HOLD, Mode.FREEDRIVE), _SAME),),
     Event.HALT: ((_MOVABLE, Mode.HOLD), ((Mode.DISABLED, Mode.FAULT, Mode.LOWERING), _SAME)),

@@ -26,6 +26,7 @@ _WINDING_TIME = 60.0  # [s] over which the mean square torque is taken
 _WARM = 0.85  # of the rated torque, from which `state.limits` warns
 _SPEED_LAG = 0.01  # [s]: a joint is speeding up while it is faster than it was this long ago
 _TOLERATED_MISSES = 0.5  # for each tick that runs
+_MOVING = Mode.CARTESIAN, Mode.JOINT, Mode.FREEDRIVE, Mode.TORQUE
 
 
 class Alarm(Layout):
@@ -88,8 +89,7 @@ def watch_timing(timing: Timing, alarm: Alarm, record: Tick, blind: bool, period
     missed = record.missed_ticks - timing.missed_ticks + 1.5 * blind
     timing.missed_ticks = record.missed_ticks
     stalled = max(timing.stalled + (missed - _TOLERATED_MISSES) * period, 0.0)
-    moving = record.mode == Mode.CARTESIAN or record.mode == Mode.JOINT
-    timing.stalled = stalled if moving or record.mode == Mode.FREEDRIVE else 0.0
+    timing.stalled = stalled if record.mode in _MOVING else 0.0
     if timing.stalled > timing.max_stall and not alarm.rank:
         _set(alarm.cause, FaultCode.MISSED_TICKS, -1, stalled, timing.max_stall)
 

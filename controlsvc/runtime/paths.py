@@ -1,5 +1,6 @@
-"""Planned moves: of a tool along a line, and of the joints of one group or of all."""
+"""Planned moves: of a tool along a line or through waypoints, and of one group's joints or all."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -7,10 +8,12 @@ import numpy as np
 
 from controlsvc.control.group import Activity
 from controlsvc.control.references.moves import Profile, axes_along
+from controlsvc.control.references.route import Route, follow_route, plan_route
 from controlsvc.control.tuning import LEVER
 from controlsvc.pose import Array, Pose
+from controlsvc.protocol.commands import MAX_MAGNITUDE
 from controlsvc.runtime.assembly import Assembly, GroupView
-from controlsvc.runtime.goals import along_task, pose_of, way_between
+from controlsvc.runtime.goals import along_task, pose_of, unpacked, way_between
 
 _ACCELERATION_SHARE = 0.4  # of the limit; a move is unhurried
 _JOINT_SPEED_SHARES = 0.3, 0.9  # of each joint's limit: by default, and at the most
@@ -22,10 +25,14 @@ class MovePath(Protocol):
     """One group's part in a move."""
 
     activity: Activity
-    profile: Profile
 
-    def advance(self, elapsed: float) -> None:
-        """Write the group's target, `elapsed` [s] into the move."""
+    @property
+    def duration(self) -> float:
+        """[s], as planned."""
+
+    def advance(self, elapsed: float) -> float:
+        """Write the group's target, `elapsed` [s] into the move. Returns how much of its
+        `duration` is done, which is less if it has waited."""
 
     def planned_position(self) -> Array:
         """[m] along each of the move's axes; angles count with their lever."""
@@ -34,45 +41,100 @@ class MovePath(Protocol):
         """From the arm to the goal: the tool's way (6,), and that of the tree's joints."""
 
 
-class LinePath:
+class _ToolPath:
     activity = Activity.CARTESIAN
 
     def __init__(self, group: GroupView) -> None:
-        self.profile, self._goal = Profile(6), Pose()
-        self._control, self._task, self._state = group.control, group.task, group.control.line.state
-
-    def plan(self, goal: Pose, speed: float) -> None:
-        """A straight move from the reference, at `speed` [m/s]. Raises Refused."""
-        reference, tuning, line = self._control.reference, self._control.tuning, self._control.line
-        way = way_between(pose_of(reference), goal)
-        axes = np.array([axes_along(way[:3]), axes_along(way[3:])])
-        motion = np.array([way, reference.twist, reference.acceleration])
-        along = np.einsum("pij,kpj->kpi", axes, motion.reshape(3, 2, 3)).reshape(3, 6)
-        distance, along[0] = along[0].copy(), 0.0
-        speeds = np.minimum((speed, _TURN_FOR_EACH_METRE * speed), 0.999 * tuning.speed)
-        accelerations = _ACCELERATION_SHARE * tuning.acceleration
-        self.profile.plan(along, distance, speeds.repeat(3), accelerations.repeat(3))
-        line.start, line.axes, self._goal = reference, axes, goal
-
-    def advance(self, elapsed: float) -> None:
-        self.profile.sample(elapsed, self._state)
-
-    def planned_position(self) -> Array:
-        return np.asarray(self._state[0] * _LEVERS)
+        self.duration, self._goal = 0.0, Pose()
+        self._control, self._task, self._line = group.control, group.task, group.control.line
 
     def way_left(self) -> tuple[Array, Array]:
         way = along_task(self._task, way_between(pose_of(self._task), self._goal))
         return way, way @ self._task.inverse
 
+    def _limits(self, speed: float) -> tuple[Array, Array]:
+        """The speeds and the accelerations of a move at `speed` [m/s]: linear, then angular."""
+        tuning = self._control.tuning
+        speeds = np.minimum((speed, _TURN_FOR_EACH_METRE * speed), 0.999 * tuning.speed)
+        return speeds, _ACCELERATION_SHARE * tuning.acceleration
 
-class JointPlan:
-    """A straight move of all joints of `groups`. `paths` has each group's part."""
+
+class LinePath(_ToolPath):
+    def __init__(self, group: GroupView) -> None:
+        super().__init__(group)
+        self._profile, self._state = Profile(6), self._line.state
+
+    def plan(self, goal: Pose, speed: float) -> None:
+        """A straight move from the reference, at `speed` [m/s]. Raises Refused."""
+        reference, line = self._control.reference, self._line
+        way = way_between(pose_of(reference), goal)
+        axes = np.array([axes_along(way[:3]), axes_along(way[3:])])
+        motion = np.array([way, reference.twist, reference.acceleration])
+        along = np.einsum("pij,kpj->kpi", axes, motion.reshape(3, 2, 3)).reshape(3, 6)
+        distance, along[0] = along[0].copy(), 0.0
+        speeds, accelerations = self._limits(speed)
+        self._profile.plan(along, distance, speeds.repeat(3), accelerations.repeat(3))
+        line.start, line.axes, self._goal = reference, axes, goal
+        self.duration = self._profile.duration
+
+    def advance(self, elapsed: float) -> float:
+        self._profile.sample(elapsed, self._state)
+        return elapsed
+
+    def planned_position(self) -> Array:
+        return np.asarray(self._state[0] * _LEVERS)
+
+
+class RoutePath(_ToolPath):
+    def __init__(self, group: GroupView) -> None:
+        super().__init__(group)
+        self._route = Route()
+        self._start = self._route.corners[0]
+
+    def plan(self, poses: Array, speed: float, blend: float) -> None:
+        """From the reference through `poses` (m, 7), rounded within `blend` [m] of each."""
+        reference, turns = self._control.reference, bool(self._task.axes[3:].any())
+        self._start.position, self._start.rotation = reference.position, reference.rotation
+        plan_route(self._route.array, poses, turns, *self._limits(speed), blend)
+        self._line.axes, self._line.state[0] = np.eye(3), 0.0
+        self._goal, self.duration = unpacked(poses[-1]), self._route.duration
+
+    def advance(self, elapsed: float) -> float:
+        follow_route(self._route.array, self._line.array, elapsed)
+        return elapsed
+
+    def planned_position(self) -> Array:
+        return np.array([self._route.travelled])
+
+
+class JointSet(ABC):
+    """All joints of `groups`, as the columns of a command, and a motion of them to `goal`.
+
+    `state` (3, columns) has its present position, velocity and acceleration.
+    """
 
     def __init__(self, assembly: Assembly, groups: Sequence[GroupView]) -> None:
-        self.joints = sorted({joint for group in groups for joint in group.settings.joints})
-        self.profile = Profile(len(self.joints))
-        self.goal, self.state = np.zeros(len(self.joints)), np.zeros((3, len(self.joints)))
-        self.paths = [_JointPath(self, group) for group in groups]
+        self.joints = joints = sorted(
+            {joint for group in groups for joint in group.settings.joints}
+        )
+        self.goal, self.state = np.zeros(len(joints)), np.zeros((3, len(joints)))
+        self.groups, self.duration = groups, 0.0
+        lower, upper = assembly.ends[:, joints].clip(-MAX_MAGNITUDE, MAX_MAGNITUDE)
+        self.middle, self.half_range = (lower + upper) / 2, (upper - lower) / 2
+        self.levers = np.concatenate([tree.tuning.joint_lever for tree in assembly.trees])[joints]
+
+    @abstractmethod
+    def advance(self, elapsed: float) -> float:
+        """Write `state`; see `MovePath.advance`."""
+
+
+class JointPlan(JointSet):
+    """A straight move. `paths` has each group's part."""
+
+    def __init__(self, assembly: Assembly, groups: Sequence[GroupView]) -> None:
+        super().__init__(assembly, groups)
+        self.paths = [JointPath(self, group) for group in groups]
+        self._profile = Profile(len(self.joints))
         self._max_velocity = assembly.robot.per_joint("max_velocity")[self.joints]
         self._max_acceleration = assembly.robot.per_joint("max_acceleration")[self.joints]
 
@@ -81,41 +143,53 @@ class JointPlan:
         goal, (usual, most), fastest = goal.copy(), _JOINT_SPEED_SHARES, self._max_velocity
         start = np.zeros_like(self.state)
         for path in self.paths:
-            path.prepare(start, goal)
+            own, columns, ends = path.own, path.columns, path.tree.range
+            path.read_reference(start)
+            goal[columns] = np.clip(goal[columns], ends.lower[own], ends.upper[own])
         speeds = usual * fastest if speed is None else np.minimum(most * fastest, speed)
-        self.profile.plan(start, goal, speeds, _ACCELERATION_SHARE * self._max_acceleration)
-        self.goal, self.state[:] = goal, start
+        self._profile.plan(start, goal, speeds, _ACCELERATION_SHARE * self._max_acceleration)
+        self.goal, self.state[:], self.duration = goal, start, self._profile.duration
+
+    def advance(self, elapsed: float) -> float:
+        self._profile.sample(elapsed, self.state)
+        return elapsed
 
 
-class _JointPath:
+class JointPath:
+    """A group's part in a `JointSet`: its joints `own`, of its tree's, are in `columns`.
+
+    `leads` is 1 for each that no group before it has, and else 0.
+    """
+
     activity = Activity.JOINT
 
-    def __init__(self, plan: JointPlan, group: GroupView) -> None:
-        self.profile, self._plan, self._tree, self._task = (
-            plan.profile,
-            plan,
-            group.tree,
-            group.task,
-        )
-        self._own = np.array(group.joints)
-        self._columns = np.searchsorted(plan.joints, group.settings.joints)
+    def __init__(self, plan: JointSet, group: GroupView) -> None:
+        self._plan, self.tree, self._task = plan, group.tree, group.task
+        self.own = np.array(group.joints)
+        self.columns = np.searchsorted(plan.joints, group.settings.joints)
+        earlier = [
+            j for each in plan.groups if each.index < group.index for j in each.settings.joints
+        ]
+        self.leads = 1.0 - np.isin(group.settings.joints, earlier)
         self._reference = group.tree.joint_reference.array.view(np.float64).reshape(3, -1)
 
-    def prepare(self, start: Array, goal: Array) -> None:
-        """Write its joints' columns of `start`, and bring those of `goal` within their range."""
-        own, columns, ends = self._own, self._columns, self._tree.range
-        start[:, columns] = self._reference[:, own]
-        goal[columns] = np.clip(goal[columns], ends.lower[own], ends.upper[own])
+    @property
+    def duration(self) -> float:
+        return self._plan.duration
 
-    def advance(self, elapsed: float) -> None:
-        self.profile.sample(elapsed, self._plan.state)
-        self._reference[:, self._own] = self._plan.state.take(self._columns, axis=1)
+    def read_reference(self, out: Array) -> None:
+        """Write its joints' columns of `out` (3, columns)."""
+        out[:, self.columns] = self._reference[:, self.own]
+
+    def advance(self, elapsed: float) -> float:
+        done = self._plan.advance(elapsed)
+        self._reference[:, self.own] = self._plan.state.take(self.columns, axis=1)
+        return done
 
     def planned_position(self) -> Array:
-        levers = self._tree.tuning.joint_lever[self._own]
-        return np.asarray(self._reference[0, self._own] * levers)
+        return np.asarray(self._reference[0, self.own] * self.tree.tuning.joint_lever[self.own])
 
     def way_left(self) -> tuple[Array, Array]:
         travel = np.zeros(self._task.count)
-        travel[self._own] = self._plan.goal[self._columns] - self._tree.dynamics.q[self._own]
+        travel[self.own] = self._plan.goal[self.columns] - self.tree.dynamics.q[self.own]
         return self._task.jacobian @ travel, travel

@@ -41,7 +41,7 @@ class MoveWatch:
         move.array.fill(0)
         move.id, move.status = group.core.record.last_request, MoveStatus.MOVING
         move.stop_force = force or 0.0
-        timeout = timeout or _TIMEOUT_FACTOR * path.profile.duration + _TIMEOUT_MARGIN
+        timeout = timeout or _TIMEOUT_FACTOR * path.duration + _TIMEOUT_MARGIN
         return self._run(path, group.control.reference.time, timeout, force)
 
     def end(self, status: MoveStatus) -> None:
@@ -52,12 +52,7 @@ class MoveWatch:
     def _run(
         self, path: MovePath, began: float, timeout: float, force: float | None
     ) -> Iterator[None]:
-        steering, group, move, duration = (
-            self._steering,
-            self._group,
-            self._move,
-            path.profile.duration,
-        )
+        steering, group, move, duration = self._steering, self._group, self._move, path.duration
         control, tick, felt = group.control, group.core.record, group.task.external[:3]
         untouched = group.task.external.copy()
         nearest, neared_at, planned = math.inf, duration, False
@@ -68,8 +63,8 @@ class MoveWatch:
         noted_at, wanted, velocity = 0.0, control.reference.twist[:3], group.task.twist[:3]
         while True:
             elapsed = tick.time - began
-            path.advance(elapsed)
-            move.progress = elapsed / duration if elapsed < duration else 1.0
+            done = path.advance(elapsed)
+            move.progress = done / duration if done < duration else 1.0
             if elapsed > noted_at + _NOTING:
                 noted_at = elapsed
                 if velocity @ wanted > 0.5 * wanted @ wanted + _CREEPING**2:
@@ -91,7 +86,7 @@ class MoveWatch:
                 lately |= limits
                 blocked = elapsed > neared_at + _PATIENCE
             else:
-                blocked = lag.is_stuck(elapsed)
+                blocked = lag.is_stuck(elapsed, done)
             if blocked:
                 diagnose(group, path, lately, untouched[:3], in_motion)
                 steering.give_up()
@@ -99,26 +94,30 @@ class MoveWatch:
             if elapsed > timeout:
                 steering.brake()
                 return self.end(MoveStatus.TIMED_OUT)
-            planned = elapsed >= duration
+            planned = done >= duration
             yield
 
 
 class _LagWatch:
-    """Tells when a plan runs on without the arm, which would leap after it once free."""
+    """Tells when a plan runs on without the arm, which would leap after it once free; or
+    waits for it in vain."""
 
     def __init__(self, group: GroupView, path: MovePath, allowed: float) -> None:
         self._control, self._pace = group.control, group.tree.pace
         self._path, self._allowed = path, allowed
         self._own_limits = group.record.limits[: Limit.CONTACT_FORCE]
         self._since, self._lag, self._plan = 0.0, 0.0, path.planned_position()
+        self._done = 0.0
         self._limited = False  # along its own limits the arm slides, and often gets round them
 
-    def is_stuck(self, elapsed: float) -> bool:
+    def is_stuck(self, elapsed: float, done: float) -> bool:
         self._limited |= bool(self._own_limits.any() or self._pace.weight < 1.0)
         if elapsed < self._since + _PATIENCE:
             return False
         lag, plan = self._control.remaining, self._path.planned_position()
         growing = lag - self._lag > _STUCK * float(abs(plan - self._plan).max())
         stuck = growing and lag > self._allowed and not self._limited
+        stuck |= done == self._done and self._pace.weight == 1.0
+        self._done = done
         self._since, self._lag, self._plan, self._limited = elapsed, lag, plan, False
         return stuck

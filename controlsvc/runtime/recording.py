@@ -1,11 +1,16 @@
 """Writes a tree's part of the tick's record."""
 
+import numpy as np
+from numpy.typing import NDArray
+
+from controlsvc.control.added import FIRST_ADDED, AddedTasks
+from controlsvc.control.algebra import Placement, placement
 from controlsvc.control.group import GroupControl
 from controlsvc.control.task import Task
 from controlsvc.control.tree import Tree
 from controlsvc.jit import kernel
 from controlsvc.layout import Rows
-from controlsvc.link.tick import Tick
+from controlsvc.link.tick import GroupRecord, Tick
 from controlsvc.mechanics.kinematics import frame_pose, place_frames
 from controlsvc.mechanics.spatial import load6, store6
 from controlsvc.mechanics.vectors import (
@@ -36,13 +41,8 @@ def record_motion(record: Tick, tree: Tree, groups: Rows[GroupControl], tasks: R
     place_frames(dynamics.links[: dynamics.count], bodies, record.q[first:])
     for g in range(len(groups)):
         group, task, out = groups[g], tasks[g], record.groups[tree.first_group + g]
-        reference, (position, rotation) = group.reference, frame_pose(bodies, task.frame)
-        reference.time = group.target.time = record.time
+        _record_frame(out, group, task, frame_pose(bodies, task.frame), record.time)
         out.law = group.law
-        _store_pose(out.pose, position, rotation)
-        _store_pose(out.reference_pose, load(reference.position), load_matrix(reference.rotation))
-        store6(out.twist, load6(task.twist))
-        store6(out.reference_twist, load6(reference.twist))
         store6(out.external_wrench, load6(task.external))
         store(out.free_axis, load(task.free_axis))
 
@@ -58,18 +58,55 @@ def record_limits(
     active[Limit.OVERLOAD.value] |= warm << first
     for g in range(len(groups)):
         group, bit, joints = groups[g], 1 << (tree.first_group + g), 0
-        active[Limit.CONTACT_FORCE.value] |= bit * (group.push_share < 1.0)
+        _note_own_limits(active, group, bit, record.time)
+        active[Limit.POSITION.value] |= group.beyond_ends << first
         active[Limit.SLOW_LOOP.value] |= bit * (tree.pace.weight < 1.0) * record.command.power[0]
         active[Limit.PAYLOAD.value] |= bit * group.payload.doubted
-        active[Limit.REACH.value] |= bit * group.out_of_reach
-        for i in range(group.walls.count):
-            wall = group.walls.each[i]
-            active[Limit.TABLE.value if wall.table else Limit.WORKSPACE.value] |= bit * wall.touched
         for i in range(tree.dynamics.count):
             joints |= group.spans[i] << (first + i)
         own = record.groups[tree.first_group + g].limits
         for limit in range(len(active)):
             own[limit] = active[limit] & (joints if _OF_JOINTS >> limit & 1 else bit)
+
+
+@kernel
+def record_added(
+    record: Tick, added: AddedTasks, controls: Rows[GroupControl], tasks: Rows[Task]
+) -> None:
+    """After the groups. An added task has their limits beside its own."""
+    for k in added.order[: added.count]:
+        out, each, control = record.added[k], added.each[k], controls[FIRST_ADDED + k]
+        task, first, second = tasks[FIRST_ADDED + k], each.groups[0], each.groups[1]
+        _record_frame(out.frame, control, task, placement(task), record.time)
+        out.hold, out.width, out.squeeze = each.grasp.hold, each.grasp.width, each.grasp.felt
+        limits = out.frame.limits
+        for i in range(len(limits)):
+            limits[i] = record.groups[first].limits[i] | record.groups[second].limits[i]
+        _note_own_limits(limits, control, 1 << first, record.time)
+
+
+@kernel
+def _record_frame(
+    out: GroupRecord, control: GroupControl, task: Task, pose: Placement, time: float
+) -> None:
+    reference = control.reference
+    reference.time = control.target.time = time
+    _store_pose(out.pose, pose[0], pose[1])
+    _store_pose(out.reference_pose, load(reference.position), load_matrix(reference.rotation))
+    store6(out.twist, load6(task.twist))
+    store6(out.reference_twist, load6(reference.twist))
+
+
+@kernel
+def _note_own_limits(
+    active: NDArray[np.uint32], control: GroupControl, bit: int, time: float
+) -> None:
+    active[Limit.CONTACT_FORCE.value] |= bit * (control.push_share < 1.0)
+    active[Limit.REACH.value] |= bit * control.out_of_reach
+    active[Limit.TOO_FAST.value] |= bit * (time < control.too_fast_until)
+    for i in range(control.walls.count):
+        wall = control.walls.each[i]
+        active[Limit.TABLE.value if wall.table else Limit.WORKSPACE.value] |= bit * wall.touched
 
 
 @kernel

@@ -71,8 +71,9 @@ def check_torques(
         twist = load6(group.reference.twist)
         tracking |= is_tracking(group.activity) and dot6(twist, twist) > _AT_REST**2
     if command.power[0] and dt <= tuning.longest_step and groups[0].activity != Activity.DAMP:
-        for i in range(dynamics.count):  # a hand is meant to outrun what is wanted
-            guided = tree.effort.activity[i] == Activity.FREEDRIVE
+        for i in range(dynamics.count):  # a hand or a client's law outruns what is wanted
+            activity = tree.effort.activity[i]
+            guided = activity == Activity.FREEDRIVE or activity == Activity.TORQUE
             reversal.slowest[i] = _SUSPECT_SPEED[1] if guided else _SUSPECT_SPEED[0]
         check_reversal(
             reversal, readings, observer, dynamics, tasks, wanted, tuning, record.time, dt

@@ -18,6 +18,11 @@ class Steering:
         self._control, self._task, self._tree = group.control, group.task, group.tree
         self._press, self._power = group.control.press, group.core.record.command.power
         self._force = group.task.external[:3]
+        self._joint_target, self._joint_reference = (
+            motion.array.view(np.float64).reshape(3, -1)[:, : group.task.count]
+            for motion in (group.tree.joint_target, group.tree.joint_reference)
+        )
+        self._posture = np.zeros(len(group.joints))
         # What loaded the tool, and how far that made it sag, when the last motion began.
         self._load, self._sags = np.zeros(3), (np.zeros(3), np.zeros(group.task.count))
 
@@ -34,8 +39,11 @@ class Steering:
             self._tree.effort.switched = True
         if control.source is Source.BRAKE and source is not Source.BRAKE:
             self._note_load()
-        if control.source is not source:
+        if control.source is not source or control.activity is not activity:
             control.stream.received, control.target = 0, control.reference
+            np.copyto(self._joint_target, self._joint_reference, where=control.spans)
+        if activity is Activity.CARTESIAN and source is not Source.BRAKE:
+            self.take_up_posture()
         control.activity, control.source = activity, source
 
     def end_press(self) -> None:
@@ -61,6 +69,25 @@ class Steering:
         """Stop drawing the spare joints toward the posture in which Cartesian control began."""
         spans = self._control.spans
         self._tree.posture[spans] = self._tree.dynamics.q[spans]
+
+    def choose_posture(self, q: Array | None) -> None:
+        """Set the posture of the group's joints for the Cartesian motions to come."""
+        self._control.has_posture = q is not None
+        if q is None:
+            self.keep_posture()
+        else:
+            self._posture[:] = q
+
+    def take_up_posture(self) -> None:
+        if self._control.has_posture:
+            self._tree.posture[self.group.joints] = self._posture
+
+    def catch(self) -> None:
+        """Take over from a client's own law. Fading its torque out would prolong it."""
+        self._let_go()
+        self._start_from_arm(self._control.owns)
+        self.begin(Activity.JOINT)
+        self._tree.effort.switched, self._tree.effort.step[:] = False, 0.0
 
     def rest_on_contact(self, untouched: Array) -> None:
         """Hold here. A press that begins here counts from the external wrench `untouched` (6,)."""

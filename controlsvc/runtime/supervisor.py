@@ -33,6 +33,7 @@ class Supervisor:
         self.probation: Iterator[None] | None = None  # of a model that has not yet held the arm
         self._sequence: Iterator[None] | None = None
         self._tick, self._movers, self._parking = whole.tick, whole.movers, False
+        self._added = whole.added
 
     def step(self, alarm: bool) -> None:
         """React to this tick's alarm, if there is one, and run everything one tick on."""
@@ -52,6 +53,8 @@ class Supervisor:
             safety.clearing = None
         if self.probation is not None and next(self.probation, True):
             self.probation = None
+        if self._added.in_use:
+            self._added.step()
 
     def enable(self) -> None:
         for mover in self._movers:
@@ -89,14 +92,17 @@ class Supervisor:
         elif self._tick.mode is Mode.DISABLED:
             self.disable(force=True)
         else:
-            for mover in self._movers:
+            self.whole.end_extra_torques()
+            for mover in self.whole.steered:
                 if mover.mode is not Mode.HOLD or (mover.steering.held_back and not again):
                     mover.halt(MoveStatus.STOPPED)
                 if not again:
                     mover.steering.keep_posture()
 
     def end_lease(self, taken_over: bool) -> None:
-        for mover in self._movers:
+        self.whole.end_extra_torques()
+        self._added.remove_links()  # nobody has their handles now
+        for mover in self.whole.steered:
             finishing = mover.group.control.source is Source.MOVE and not taken_over
             if mover.mode is not Mode.HOLD and not finishing and not self.ending:
                 mover.halt(MoveStatus.STOPPED)
@@ -135,7 +141,8 @@ class Supervisor:
             faults = fault.count
             yield from whole.wait(_BRAKING, whole.is_still)
             yield from whole.wait(hold_s, lambda: fault.count > faults)
-            if self._parking and self._tick.mode is Mode.HOLD:
+            carrying = any(mover.is_grasping for mover in self._movers)
+            if self._parking and self._tick.mode is Mode.HOLD and not carrying:
                 yield from self._park()
         while whole.power:  # a fault may interrupt a descent
             yield from whole.wait(_BRAKING, whole.is_still) if self.safety.latched else ()
@@ -146,7 +153,7 @@ class Supervisor:
         self._tick.finished = True
 
     def _park(self) -> Iterator[None]:
-        whole, plan = self.whole, self.whole.joint_plan
+        whole, plan = self.whole, self.whole.plan_of(self._movers)
         plan.plan(whole.rest.nearest(whole.q), whole.rest.parking_speeds)
         for mover, path in zip(self._movers, plan.paths, strict=True):
             force = _PARKING_CONTACT * mover.group.control.tuning.contact_force

@@ -1,9 +1,10 @@
 """The compiled steps of a tick. Only they see the whole core, as the (1,) array that costs least
 to pass. Between them run what is rare or not compiled: a change of mode, and the solver."""
 
+from controlsvc.control.added import carry_objects, steer_links
 from controlsvc.control.barriers.program import build_program
 from controlsvc.control.estimation.observer import remember_command
-from controlsvc.control.laws.compose import run_laws, sum_torque
+from controlsvc.control.laws.compose import finish_laws, run_laws, sum_torque
 from controlsvc.jit import kernel
 from controlsvc.layout import Rows
 from controlsvc.link.faults import FaultCode
@@ -11,7 +12,7 @@ from controlsvc.runtime.bracing import brace, close_limits, is_steered
 from controlsvc.runtime.core import Core
 from controlsvc.runtime.gate import pass_gate, pass_gripper
 from controlsvc.runtime.monitors import watch_timing, watch_tree
-from controlsvc.runtime.recording import record_limits, record_motion
+from controlsvc.runtime.recording import record_added, record_limits, record_motion
 from controlsvc.runtime.sending import shape_command
 from controlsvc.runtime.sensing import check_torques, estimate
 
@@ -41,15 +42,20 @@ def sense(cores: Rows[Core], time: float, missed_ticks: int) -> bool:
 @kernel
 def plan(cores: Rows[Core]) -> int:
     """Work out the wanted torque. Returns a bit for each tree whose program must be solved."""
-    core, unsolved = cores[0], 0
+    core, unsolved, now = cores[0], 0, cores[0].record.time
+    if core.added.count:
+        carry_objects(core.added, core.groups[:], core.tasks[:], now, core.dt)
     for t in range(core.tree_count):
         tree, gate = core.trees[t], core.gates[t]
         groups = core.groups[tree.first_group : tree.end_group]
         tasks = core.tasks[tree.first_group : tree.end_group]
         close_limits(tree, groups, tasks)
-        run_laws(tree, groups, tasks, core.record.time, core.dt)
+        tools = run_laws(tree, groups, tasks, now, core.dt)
+        if core.added.count:
+            steer_links(core.added, tree, core.groups[:], core.tasks[:], tools, now, core.dt)
+        finish_laws(tree, groups, tasks, now, core.dt)
         sum_torque(tree, groups, tasks, core.dt)
-        brace(tree, gate, core.record.time, core.dt)
+        brace(tree, gate, now, core.dt)
         if is_steered(tree) and build_program(tree, groups, tasks, gate.least, gate.most):
             unsolved |= 1 << t
     return unsolved
@@ -74,3 +80,5 @@ def send(cores: Rows[Core]) -> None:
             pass_gripper(core.gripper_gates[g], wanted, command.power[0], command.grippers[g])
         record_motion(record, tree, groups, tasks)
         record_limits(record, tree, groups, gate, core.monitors[t].warm)
+    if core.added.count:
+        record_added(record, core.added, core.groups[:], core.tasks[:])

@@ -8,19 +8,25 @@ from controlsvc.control.group import Activity, Gains
 from controlsvc.link.tick import MoveStatus
 from controlsvc.names import Mode
 from controlsvc.pose import Array
+from controlsvc.runtime.added import AddedTasks
 from controlsvc.runtime.assembly import Assembly
 from controlsvc.runtime.modes import Event
 from controlsvc.runtime.mover import Mover
 from controlsvc.runtime.paths import JointPlan
 from controlsvc.runtime.rest import RestPose
+from controlsvc.runtime.trajectory import Trajectory
 
 
 class WholeRobot:
     def __init__(self, assembly: Assembly) -> None:
         self.robot, self.core, self.trees = assembly.robot, assembly.core, assembly.trees
-        self.tick = assembly.core.record
-        self.movers = [Mover(assembly, group, self._note_mode) for group in assembly.groups]
-        self.joint_plan, self.rest = JointPlan(assembly, assembly.groups), RestPose(assembly)
+        self.assembly, self.tick = assembly, assembly.core.record
+        self.movers = [Mover(group, self._note_mode) for group in assembly.groups]
+        self.added, self.rest = AddedTasks(assembly, self._note_mode), RestPose(assembly)
+        # For each group alone, and last for all.
+        sets = [[group] for group in assembly.groups] + [assembly.groups] * (len(self.movers) > 1)
+        self._plans = [JointPlan(assembly, groups) for groups in sets]
+        self._trajectories = [Trajectory(assembly, groups) for groups in sets]
         for mover in self.movers:
             joints = {*mover.group.settings.joints}
             others = (other for other in self.movers if other is not mover)
@@ -38,6 +44,18 @@ class WholeRobot:
     def qd(self) -> Array:
         return np.concatenate([tree.dynamics.qd for tree in self.trees])
 
+    @property
+    def steered(self) -> list[Mover]:
+        """The groups, and the added tasks."""
+        return [*self.movers, *self.added.in_use]
+
+    def plan_of(self, movers: list[Mover]) -> JointPlan:
+        """`movers` are one group's, or all."""
+        return self._plans[movers[0].group.index if len(movers) == 1 else -1]
+
+    def trajectory_of(self, movers: list[Mover]) -> Trajectory:
+        return self._trajectories[movers[0].group.index if len(movers) == 1 else -1]
+
     def is_still(self) -> bool:
         return self.rest.is_still(self.qd)
 
@@ -49,12 +67,20 @@ class WholeRobot:
             mover.enter(event)
 
     def halt(self) -> None:
-        for mover in self.movers:
+        self.end_extra_torques()
+        for mover in self.steered:
             mover.halt(MoveStatus.STOPPED)
+
+    def end_extra_torques(self) -> None:
+        for mover in self.movers:
+            mover.extra_torque.end()
 
     def end_motion(self, status: MoveStatus) -> None:
         for mover in self.movers:
             mover.end_motion(status)
+        for task in self.added.in_use:
+            task.halt(status)
+        self.end_extra_torques()
 
     def hold_joints(self, gains: Gains) -> None:
         for mover in self.movers:
@@ -87,5 +113,5 @@ class WholeRobot:
         return True
 
     def _note_mode(self) -> None:
-        modes = [mover.mode for mover in self.movers]
+        modes = [mover.mode for mover in self.steered]
         self.tick.mode = next((mode for mode in modes if mode is not Mode.HOLD), Mode.HOLD)

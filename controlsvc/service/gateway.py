@@ -14,7 +14,14 @@ from controlsvc.errors import ControlError, InvalidInput, Refused
 from controlsvc.link.description import describe
 from controlsvc.link.requests import Packer
 from controlsvc.protocol import PROTOCOL, messages
-from controlsvc.protocol.commands import ClientCommand, Command, LeaseEnded, Shutdown, Stop
+from controlsvc.protocol.commands import (
+    ClientCommand,
+    Command,
+    FollowTrajectory,
+    LeaseEnded,
+    Shutdown,
+    Stop,
+)
 from controlsvc.protocol.description import DaemonInfo, RobotModel
 from controlsvc.protocol.messages import MAX_BURST, MAX_MESSAGES_PER_S, Envelope
 from controlsvc.service.lease import Ending, Lease, Peer
@@ -133,7 +140,8 @@ class Gateway:
                 self._admit(now, message)
                 self.lease.claim(now, peer, quoted)
                 self._packer.check(command := cast(ClientCommand, op))
-                self._requests.add(command, peer, partial(self._answer, message))
+                pieces = command.pieces() if isinstance(command, FollowTrajectory) else [command]
+                self._requests.add([*pieces], peer, partial(self._answer, message))
 
     def _admit(self, now: float, message: Incoming) -> None:
         """Raise Refused unless the sender may command, and meant this daemon and this moment."""

@@ -1,7 +1,7 @@
 """Commands on their way to the loop, from the gateway's queue to their acknowledgement."""
 
 from collections import deque
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
 
@@ -21,8 +21,10 @@ class _Request:
     callbacks: list[Callback] = field(default_factory=list)
     number: int = 0
     refusal: Refused | None = None
+    earlier: "_Request | None" = None  # the piece before, whose refusal is this one's too
 
     def finish(self) -> None:
+        self.refusal = (self.earlier and self.earlier.refusal) or self.refusal
         for callback in self.callbacks:
             callback(self.number, self.refusal)
 
@@ -39,13 +41,16 @@ class RequestQueue:
         self._sent: deque[_Request] = deque()
         self._number = 0
 
-    def add(self, command: LoopCommand, sender: Hashable, callback: Callback) -> None:
-        """Queue a client's command. Raises Refused."""
+    def add(self, pieces: Sequence[LoopCommand], sender: Hashable, callback: Callback) -> None:
+        """Queue a client's command, which is answered once for all its `pieces`. Raises Refused."""
         if len(self._waiting) >= MAX_WAITING:
             raise Refused(
                 f"{MAX_WAITING} commands are already waiting for the loop. Send fewer.", code="busy"
             )
-        self._waiting.append(_Request(command, sender, [callback]))
+        request = None
+        for piece in pieces:
+            self._waiting.append(request := _Request(piece, sender, earlier=request))
+        self._waiting[-1].callbacks.append(callback)
         self._forward()
 
     def interrupt(

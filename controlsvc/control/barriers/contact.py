@@ -27,3 +27,10 @@ def spring_reach(tool: ToolTuning) -> tuple[float, float]:
     force, k = PUSH_SHARE * tool.contact_force, tool.stiffness
     linear, angular = force / min(k[0], k[1], k[2]), LEVER * force / min(k[3], k[4], k[5])
     return min(linear, _LONGEST_SPRING[0]), min(angular, _LONGEST_SPRING[1])
+
+
+@kernel
+def joint_spring_reach(tuning: JointTuning, i: int) -> float:
+    """Likewise for the spring of joint `i`."""
+    reach = JOINT_PUSH_SHARE * tuning.max_torque[i] / tuning.joint_stiffness[i]
+    return float(min(reach, LEVER * _LONGEST_SPRING[1] / tuning.joint_lever[i]))

@@ -10,7 +10,7 @@ from controlsvc.control.algebra import (
     to_task,
 )
 from controlsvc.control.dynamics import Dynamics
-from controlsvc.control.group import Activity, GroupControl
+from controlsvc.control.group import Activity, GroupControl, Source
 from controlsvc.control.laws.damping import modal_damping
 from controlsvc.control.laws.effort import Effort
 from controlsvc.control.laws.press import along_force_axes
@@ -56,8 +56,8 @@ def tool_law(
     )
     add_joint_motion(task, missing, effort.velocity)
     forward = add6(load6(group.reference.acceleration), extra)
-    group.spring = group.law == Law.IMPEDANCE
-    if group.law == Law.IMPEDANCE:
+    group.spring = group.law == Law.IMPEDANCE and group.source != Source.GRASP
+    if group.spring:
         lag, closing = _impedance_law(effort, group, task, forward, tuning)
     else:
         lag, closing = _lambda_law(effort, group, task, dynamics, forward)
@@ -106,11 +106,12 @@ def _lambda_law(
     omega, most, count = group.tuning.bandwidth, group.tuning.max_error, task.count
     error = clamp6(load6(group.error), most[0], most[1])
     closing = scale6(error, 0.5 * omega)
-    lag, stray = _velocity_error(group, task, closing)
+    twist = load6(group.reference.twist)
+    lag, stray = velocity_error(task, twist, add6(twist, closing))
     linear, angular = _MAX_CORRECTION
     push = clamp6(scale6(add6(closing, lag), 2.0 * omega), linear, angular)
     wanted = add6(forward, clamp6(scale6(stray, -2.0 * omega), 2.0 * linear, 2.0 * angular))
-    if group.law == Law.BLOCK and not group.press.count:
+    if group.law == Law.BLOCK and not (group.press.count or group.source == Source.GRASP):
         accelerate_blockwise(effort, task, wanted)
         add_to_joints(task.jacobian, times6(effort.block_inertia, push), count, group.push)
     else:
@@ -137,7 +138,8 @@ def _impedance_law(
     modal_damping(modes, k, 6, group.tuning.damping_ratio, tuning.max_bandwidth)
     (x, y, z), (rx, ry, rz) = load6(group.error)
     spring = (k[0] * x, k[1] * y, k[2] * z), (k[3] * rx, k[4] * ry, k[5] * rz)
-    lag, stray = _velocity_error(group, task, ZERO6)
+    twist = load6(group.reference.twist)
+    lag, stray = velocity_error(task, twist, twist)
     sliding = along_force_axes(press, stray)
     wanted = add6(forward, scale6(sliding, -2.0 * group.tuning.bandwidth))
     accelerate_tool(task, wanted, effort.acceleration)
@@ -151,13 +153,12 @@ def _impedance_law(
 
 
 @kernel
-def _velocity_error(group: GroupControl, task: Task, closing: Spatial) -> tuple[Spatial, Spatial]:
-    """How far the tool lags the reference's twist, and how it moves besides.
+def velocity_error(task: Task, reference: Spatial, wanted: Spatial) -> tuple[Spatial, Spatial]:
+    """How far the frame lags the `reference` twist, and how it moves besides.
 
-    Catching up at `closing` is no stray motion. Damped in full against a capped push, it creeps.
+    Catching up at `wanted` is no stray motion. Damped in full against a capped push, it creeps.
     """
-    twist, reference = load6(task.twist), load6(group.reference.twist)
-    wanted = add6(reference, closing)
+    twist = load6(task.twist)
     kept = _part_of(wanted[0], twist[0]), _part_of(wanted[1], twist[1])
     return sub6(reference, kept), sub6(twist, kept)
 

@@ -6,12 +6,21 @@ from controlsvc.control.algebra import add_product, add_to_joints, sub6, to_task
 from controlsvc.control.barriers.contact import allowed_share
 from controlsvc.control.dynamics import factor_locked
 from controlsvc.control.estimation.observer import friction_feedforward
-from controlsvc.control.group import Activity, Gains, GroupControl, is_tracking, share_out
+from controlsvc.control.group import (
+    Activity,
+    Gains,
+    GroupControl,
+    Source,
+    is_held,
+    is_tracking,
+    share_out,
+)
 from controlsvc.control.laws.cancelling import cancel_residual
 from controlsvc.control.laws.cartesian import damp_on_drives, posture_law, tool_law
 from controlsvc.control.laws.fallback import fallback_law
-from controlsvc.control.laws.joint import freedrive_law, joint_law, lowering_law
+from controlsvc.control.laws.joint import freedrive_law, gravity_law, joint_law, lowering_law
 from controlsvc.control.laws.press import exert, update_tare
+from controlsvc.control.laws.torque import add_sent_torque
 from controlsvc.control.references.advance import advance_cartesian, advance_joints, mirror
 from controlsvc.control.task import Task, decouple_tasks, tool_wrench
 from controlsvc.control.tree import Tree
@@ -20,13 +29,17 @@ from controlsvc.layout import Rows
 from controlsvc.mechanics.spatial import ZERO6, load6
 
 _SWITCH_TIME = 0.08  # [s], the time constant with which a switch's step fades
+_POSED = 0.02  # [rad/s] that a chosen posture still asks of a joint
 
 
 @kernel
 def run_laws(
     tree: Tree, groups: Rows[GroupControl], tasks: Rows[Task], now: float, dt: float
-) -> None:
-    """Move the references on and write the effort: first of joint space, which tools work round."""
+) -> int:
+    """Move the references on and begin the effort: first of joint space, which tools work round.
+
+    Returns a bit for each group whose tool is controlled.
+    """
     dynamics, effort, observer, tuning = tree.dynamics, tree.effort, tree.observer, tree.tuning
     count, reference, tools, mixed = dynamics.count, tree.joint_reference, 0, False
     share_out(groups, count)
@@ -36,6 +49,7 @@ def run_laws(
     for g in range(len(groups)):
         group = groups[g]
         update_tare(group.press, tasks[g], observer.cancelled)
+        group.beyond_ends = 0
         for i in range(count):
             group.push[i] = 0.0
             if group.owns[i]:
@@ -44,12 +58,15 @@ def run_laws(
         if group.activity == Activity.CARTESIAN:
             tools |= 1 << g
             continue
-        advance_joints(group, reference, dynamics, observer, tuning, dt)
+        advance_joints(tree, group, tasks[g], now, dt)
         group.spring, mixed = group.joint_spring and group.gains == Gains.TUNED, True
         if group.activity == Activity.JOINT:
             joint_law(effort, group, dynamics, reference, tuning)
         elif group.activity == Activity.FREEDRIVE:
             freedrive_law(effort, group, dynamics)
+        elif group.activity == Activity.TORQUE:
+            gravity_law(effort, group, dynamics)
+            add_sent_torque(group.sent_torque, count, tuning, dt, group.push)
     if groups[0].activity == Activity.LOWER:
         rate = min(tuning.observer_bandwidth, 2.0 * tree.pace.bandwidth)
         lowering_law(effort, tasks, dynamics, observer.residual, rate, tuning)
@@ -59,22 +76,44 @@ def run_laws(
             decouple_tasks(tasks, tools, effort.locked_factor)
         posture_law(effort, dynamics, tree.posture, tuning)
         for g in range(len(groups)):
-            group, task, press, extra = groups[g], tasks[g], groups[g].press, ZERO6
-            if not tools >> g & 1:
-                continue
-            advance_cartesian(group, task, now, dt)
-            if press.count:
-                aided = tool_wrench(task, effort.feedforward)
-                unaided = sub6(tool_wrench(task, observer.residual), aided)
-                extra = exert(press, task, load6(task.external), unaided, group.tuning, now)
-                add_to_joints(task.jacobian, load6(press.felt), count, effort.felt)
-                add_to_joints(task.jacobian, load6(press.carried), count, effort.support)
-            if mixed:
-                extra = sub6(extra, to_task(task.jacobian, effort.pushed, count))
-            tool_law(effort, group, task, dynamics, tuning, extra)
-        damp_on_drives(effort, dynamics, tuning)
+            if tools >> g & 1:
+                _steer_tool(tree, groups[g], tasks[g], mixed, now, dt)
+    return tools
+
+
+@kernel
+def finish_laws(
+    tree: Tree, groups: Rows[GroupControl], tasks: Rows[Task], now: float, dt: float
+) -> None:
+    """After the laws of all tasks: complete the effort's `support` and the groups' pushes."""
+    dynamics, effort, count = tree.dynamics, tree.effort, tree.dynamics.count
+    for group in groups:
+        if now < group.extra_torque.expiry:
+            add_sent_torque(group.extra_torque, count, tree.tuning, dt, group.push)
+        for i in range(count if group.has_posture else 0):
+            group.settled &= not group.owns[i] or abs(effort.velocity[i]) < _POSED
+    damp_on_drives(effort, dynamics, tree.tuning)
     add_product(dynamics.mass, effort.acceleration, count, effort.support)
-    mirror(groups, tasks, reference, dynamics, tree.posture)
+    mirror(groups, tasks, tree.joint_reference, dynamics, tree.posture)
+
+
+@kernel
+def _steer_tool(
+    tree: Tree, group: GroupControl, task: Task, mixed: bool, now: float, dt: float
+) -> None:
+    effort, press, extra = tree.effort, group.press, ZERO6
+    advance_cartesian(group, task, now, dt)
+    if press.count:
+        aided = tool_wrench(task, effort.feedforward)
+        unaided = sub6(tool_wrench(task, tree.observer.residual), aided)
+        exert(press, task, load6(task.external), unaided, group.tuning, now)
+    if press.count or group.source == Source.GRASP:
+        add_to_joints(task.jacobian, load6(press.felt), task.count, effort.felt)
+        add_to_joints(task.jacobian, load6(press.carried), task.count, effort.support)
+        extra = load6(press.driving)
+    if mixed:
+        extra = sub6(extra, to_task(task.jacobian, effort.pushed, task.count))
+    tool_law(effort, group, task, tree.dynamics, tree.tuning, extra)
 
 
 @kernel
@@ -88,7 +127,7 @@ def sum_torque(tree: Tree, groups: Rows[GroupControl], tasks: Rows[Task], dt: fl
         for i in range(dynamics.count):
             effort.support[i] += group.push_share * group.push[i]
     fallback, activity = tree.fallback, groups[0].activity
-    weight = tree.pace.weight if is_tracking(activity) or activity == Activity.FREEDRIVE else 1.0
+    weight = tree.pace.weight if is_held(activity) or activity == Activity.FREEDRIVE else 1.0
     if weight < 1.0:
         pace, residual = tree.pace, observer.residual
         fallback_law(fallback, pace, effort, groups, tasks, dynamics, residual, tuning, dt)

@@ -11,7 +11,7 @@ from controlsvc.control.algebra import add_product, clamp
 from controlsvc.control.barriers.contact import allowed_share
 from controlsvc.control.dynamics import Dynamics
 from controlsvc.control.estimation.pace import Pace
-from controlsvc.control.group import GroupControl, is_tracking
+from controlsvc.control.group import GroupControl, is_held
 from controlsvc.control.laws.effort import Effort
 from controlsvc.control.task import Task
 from controlsvc.control.tuning import JointTuning
@@ -56,7 +56,7 @@ def fallback_law(
     kept_share, anchored = math.exp(-pace.weight * omega * dt), False
     for i in range(count):
         wanted, damping = share * effort.velocity[i], tuning.firm_damping[i]
-        q, qd, holds, error = dynamics.q[i], dynamics.qd[i], is_tracking(effort.activity[i]), 0.0
+        q, qd, holds, error = dynamics.q[i], dynamics.qd[i], is_held(effort.activity[i]), 0.0
         if holds and fallback.anchored:
             leash = _leash(i, tuning)
             error = clamp((fallback.anchor[i] + wanted * dt - q) * kept_share, -leash, leash)

@@ -10,7 +10,8 @@ from controlsvc.control.task import Task
 from controlsvc.control.tuning import JointTuning
 from controlsvc.jit import kernel
 from controlsvc.layout import Rows
-from controlsvc.mechanics.vectors import norm
+from controlsvc.mechanics.dynamics import gravity_torque
+from controlsvc.mechanics.vectors import load, norm
 from controlsvc.pose import Array
 
 _BANDWIDTH_SHARES = (1.0, 0.6, 0.3)  # by Gains
@@ -74,6 +75,16 @@ def freedrive_law(effort: Effort, group: GroupControl, dynamics: Dynamics) -> No
 
 
 @kernel
+def gravity_law(effort: Effort, group: GroupControl, dynamics: Dynamics) -> None:
+    """Carry the weight, and leave all else to the client's own law."""
+    links, bodies = dynamics.links[: dynamics.count], dynamics.bodies[: dynamics.count]
+    gravity_torque(links, bodies, load(dynamics.gravity), effort.joints)
+    for i in range(dynamics.count):
+        if group.owns[i]:
+            effort.support[i] += effort.joints[i] - dynamics.bias[i]
+
+
+@kernel
 def lowering_law(
     effort: Effort,
     tasks: Rows[Task],
@@ -90,9 +101,9 @@ def lowering_law(
     """
     count, sinking, share = dynamics.count, effort.joints, 1.0
     for i in range(count):
-        load = effort.support[i] = dynamics.bias[i] - residual[i]
+        borne = effort.support[i] = dynamics.bias[i] - residual[i]
         damping = rate * dynamics.mass[i, i] + tuning.drive_damping[i]
-        sinking[i] = clamp(-load / damping, -_LOWERING_SPEED[0], _LOWERING_SPEED[0])
+        sinking[i] = clamp(-borne / damping, -_LOWERING_SPEED[0], _LOWERING_SPEED[0])
     for task in tasks:
         share = min(_LOWERING_SPEED[1] / norm(to_task(task.jacobian, sinking, count)[0]), share)
     for i in range(count):

@@ -11,10 +11,11 @@ from controlsvc.control.algebra import (
 )
 from controlsvc.control.barriers.contact import spring_reach
 from controlsvc.control.dynamics import Dynamics
-from controlsvc.control.estimation.observer import Observer
 from controlsvc.control.group import Activity, GroupControl, Source
 from controlsvc.control.laws.press import PRESS_ENDS_AFTER, free_force_axes
-from controlsvc.control.references.follower import follow
+from controlsvc.control.references.follower import TARGET_BRAKING, follow, is_worth_finishing
+from controlsvc.control.references.joint_stream import advance_joint_stream
+from controlsvc.control.references.knots import motion_from_knot
 from controlsvc.control.references.motion import (
     JointMotion,
     brake,
@@ -26,7 +27,8 @@ from controlsvc.control.references.motion import (
 from controlsvc.control.references.moves import line_target
 from controlsvc.control.references.stream import stream_target
 from controlsvc.control.task import Task, add_joint_motion, on_task_axes
-from controlsvc.control.tuning import LEVER, JointTuning
+from controlsvc.control.tree import Tree
+from controlsvc.control.tuning import LEVER
 from controlsvc.control.walls import inside_walls
 from controlsvc.jit import kernel
 from controlsvc.layout import Rows
@@ -34,26 +36,17 @@ from controlsvc.mechanics.spatial import ZERO6, Spatial, load6, store6
 from controlsvc.mechanics.vectors import load, norm, store
 from controlsvc.pose import Array
 
-_BRAKING_SHARE = 0.7  # of the acceleration limit, so that the reference can keep up
-# A stream that stops is finished if its last pose is this near, beyond this much more travel.
-_FINISHING_REACH, _FINISHING_TIME = 0.05, 0.15  # [m, s]
 _AT_REST = 0.001  # [m/s]
 _NOTICEABLE_GAP, _LOST_SHARE = 0.001, 0.3  # [m]; of it
+_CUTTING, _TOLD_FOR = 0.002, 0.25  # [m]; [s], so that a client that polls sees it too
 
 
 @kernel
 def advance_cartesian(group: GroupControl, task: Task, now: float, dt: float) -> None:
     """Move the target and the reference on, and write the tool's `error`."""
-    tuning, reference, allowed = group.tuning, group.reference, group.allowed_target
-    exact = _advance_target(group, now, dt)
-    copy_motion(group.target, allowed)
-    store(allowed.position, inside_walls(group.walls, load(allowed.position)))
-    if group.press.count:
-        free_force_axes(group.press, task, allowed)
-    leash = spring_reach(tuning) if group.spring else (0.0, 0.0)
-    follow(reference, allowed, exact, task, group.walls, leash, tuning, dt)
-    if group.press.count:
-        free_force_axes(group.press, task, reference)
+    reference = group.reference
+    if group.source != Source.GRASP:
+        _advance_reference(group, task, now, dt)
     here = placement(task)
     error = on_task_axes(task, displacement(here, placement(reference)))
     store6(group.error, error)
@@ -63,27 +56,28 @@ def advance_cartesian(group: GroupControl, task: Task, now: float, dt: float) ->
     if group.gap > _NOTICEABLE_GAP:
         lost = on_task_axes(task, sub6(error, times6(task.mobility, times6(task.inertia, error))))
         group.out_of_reach = _size(lost) > _LOST_SHARE * group.gap
-    group.settled = group.gap < tuning.deadband and _size(load6(reference.twist)) < _AT_REST
+    group.settled = is_settled(group, error) and not group.restless
 
 
 @kernel
-def advance_joints(
-    group: GroupControl,
-    reference: JointMotion,
-    dynamics: Dynamics,
-    observer: Observer,
-    tuning: JointTuning,
-    dt: float,
-) -> None:
+def is_settled(group: GroupControl, error: Spatial) -> bool:
+    return _size(error) < group.tuning.deadband and _size(load6(group.reference.twist)) < _AT_REST
+
+
+@kernel
+def advance_joints(tree: Tree, group: GroupControl, task: Task, now: float, dt: float) -> None:
     """Move the joint reference on, unless a move has written it. Absent joints are not moved."""
+    reference, dynamics, tuning = tree.joint_reference, tree.dynamics, tree.tuning
     q, qd = dynamics.q, dynamics.qd
     if group.source == Source.BRAKE:
         brake_joints(reference, group.owns, dynamics.count, tuning.joint_braking, dt)
+    elif group.source == Source.STREAM and group.activity == Activity.JOINT:
+        _note_cutting(group, advance_joint_stream(tree, group, task, now, dt), now)
     group.remaining = group.speed = fastest = 0.0
     for i in range(dynamics.count):
         if not group.owns[i]:
             continue
-        if group.activity != Activity.JOINT or not observer.present[i]:
+        if group.activity != Activity.JOINT or not tree.observer.present[i]:
             moving = qd[i] if group.activity != Activity.JOINT else 0.0
             reference.q[i], reference.qd[i], reference.qdd[i] = q[i], moving, 0.0
         lever = tuning.joint_lever[i]
@@ -135,6 +129,30 @@ def _near(group: GroupControl, error: Spatial) -> Spatial:
 
 
 @kernel
+def _advance_reference(group: GroupControl, task: Task, now: float, dt: float) -> None:
+    tuning, reference, allowed = group.tuning, group.reference, group.allowed_target
+    exact = _advance_target(group, now, dt)
+    copy_motion(group.target, allowed)
+    store(allowed.position, inside_walls(group.walls, load(allowed.position)))
+    if group.press.count:
+        free_force_axes(group.press, task, allowed)
+    leash = spring_reach(tuning) if group.spring else (0.0, 0.0)
+    follow(reference, allowed, exact, task, group.walls, leash, tuning, dt)
+    if group.press.count:
+        free_force_axes(group.press, task, reference)
+    if exact and group.source == Source.STREAM:
+        behind = displacement(placement(reference), placement(allowed))
+        _note_cutting(group, _size(on_task_axes(task, behind)), now)
+
+
+@kernel
+def _note_cutting(group: GroupControl, behind: float, now: float) -> None:
+    """The reference is `behind` [m] its timed target. It may also be waiting for the arm."""
+    if behind > _CUTTING and group.push_share == 1.0 and not group.out_of_reach:
+        group.too_fast_until = now + _TOLD_FOR
+
+
+@kernel
 def _advance_target(group: GroupControl, now: float, dt: float) -> bool:
     """Write the target for now, and return whether it is exact."""
     target, reference, stream = group.target, group.reference, group.stream
@@ -144,20 +162,22 @@ def _advance_target(group: GroupControl, now: float, dt: float) -> bool:
     if group.source == Source.MOVE:
         line_target(group.line, target)
         return True
-    if group.source == Source.STREAM and stream_target(stream, now, target):
+    if group.source == Source.STREAM and stream_target(stream, group.tool_space, now):
+        motion_from_knot(stream.present, target)
         return stream.timed
     if group.source == Source.STREAM and not stream.coasts:  # it has just ended at its last pose
+        motion_from_knot(stream.present, target)
         stream.coasts = True
         further = _size(displacement(placement(reference), placement(target)))
-        if further > _FINISHING_REACH + _FINISHING_TIME * _size(load6(reference.twist)):
+        if not is_worth_finishing(further, _size(load6(reference.twist))):
             copy_motion(reference, target)
     if group.source == Source.TWIST:
         extrapolate(reference, dt, target)
-        store6(target.twist, load6(stream.incoming.twist) if now <= stream.expiry else ZERO6)
+        store6(target.twist, load6(stream.incoming.velocity) if now <= stream.expiry else ZERO6)
         store6(target.acceleration, ZERO6)
         return False
     most = group.tuning.acceleration
-    brake(target, _BRAKING_SHARE * most[0], _BRAKING_SHARE * most[1], dt)
+    brake(target, TARGET_BRAKING * most[0], TARGET_BRAKING * most[1], dt)
     return False
 
 

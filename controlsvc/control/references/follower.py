@@ -21,6 +21,9 @@ from controlsvc.mechanics.vectors import ZERO, Vector, add, dot, load, norm, sca
 
 _BRAKING_SHARE = 0.6  # of the acceleration limit; the rest covers the jerk limit's delay
 _SNAP_TIME = 0.002  # [s]: a gap that the acceleration limit opens in this time is no jump
+TARGET_BRAKING = 0.7  # of the acceleration limit, so that the reference can keep up
+# A stream that stops is finished if its last point is this near, beyond this much more travel.
+_FINISHING_REACH, _FINISHING_TIME = 0.05, 0.15  # [m, s]
 
 
 @kernel
@@ -45,19 +48,19 @@ def follow(
     error = displacement(placement(reference), placement(target))
     twist, ahead = load6(target.twist), load6(target.acceleration)
     free = (
-        add(twist[0], _closing(error[0], gain, most[0])),
-        add(twist[1], _closing(error[1], gain, most[1])),
+        add(twist[0], closing(error[0], gain, most[0])),
+        add(twist[1], closing(error[1], gain, most[1])),
     )
     lead = on_task_axes(task, displacement(placement(task), placement(reference)))
-    linear = _leashed(free[0], lead[0], leash[0], speed[0], gain)
+    linear = leashed(free[0], lead[0], leash[0], speed[0], gain)
     linear = slow_at_walls(walls, load(reference.position), linear)
-    angular = _leashed(free[1], lead[1], leash[1], speed[1], gain)
+    angular = leashed(free[1], lead[1], leash[1], speed[1], gain)
     if (
         exact
         and linear == free[0]
         and angular == free[1]
-        and _is_smooth(error[0], change[0], ahead[0], most[0], dt)
-        and _is_smooth(error[1], change[1], ahead[1], most[1], dt)
+        and is_smooth(error[0], change[0], ahead[0], most[0], dt)
+        and is_smooth(error[1], change[1], ahead[1], most[1], dt)
     ):
         copy_motion(target, reference)
         return
@@ -65,14 +68,21 @@ def follow(
     ahead = ahead[0] if linear == free[0] else ZERO, ahead[1] if angular == free[1] else ZERO
     lag, before = sub6((linear, angular), load6(reference.twist)), load6(reference.acceleration)
     acceleration = (
-        _accelerate(before[0], ahead[0], lag[0], gain, most[0], tuning.jerk[0], dt),
-        _accelerate(before[1], ahead[1], lag[1], gain, most[1], tuning.jerk[1], dt),
+        accelerate(before[0], ahead[0], lag[0], gain, most[0], tuning.jerk[0], dt),
+        accelerate(before[1], ahead[1], lag[1], gain, most[1], tuning.jerk[1], dt),
     )
     store6(reference.acceleration, acceleration)
 
 
 @kernel
-def _closing(error: Vector, gain: float, most: float) -> Vector:
+def is_worth_finishing(distance: float, speed: float) -> bool:
+    """Whether a reference goes on to the last point of a stream that has stopped [m, m/s]."""
+    return distance <= _FINISHING_REACH + _FINISHING_TIME * speed
+
+
+@kernel
+def closing(error: Vector, gain: float, most: float) -> Vector:
+    """The velocity that closes `error` with an acceleration well within `most`."""
     distance = norm(error)
     if distance == 0.0:
         return ZERO
@@ -80,7 +90,7 @@ def _closing(error: Vector, gain: float, most: float) -> Vector:
 
 
 @kernel
-def _leashed(velocity: Vector, lead: Vector, leash: float, speed: float, gain: float) -> Vector:
+def leashed(velocity: Vector, lead: Vector, leash: float, speed: float, gain: float) -> Vector:
     """`velocity` within `speed`, and slowed to wait for an arm that is `lead` behind."""
     velocity, distance = clamp_length(velocity, speed), norm(lead)
     if distance <= leash:
@@ -90,7 +100,7 @@ def _leashed(velocity: Vector, lead: Vector, leash: float, speed: float, gain: f
 
 
 @kernel
-def _is_smooth(error: Vector, change: Vector, acceleration: Vector, most: float, dt: float) -> bool:
+def is_smooth(error: Vector, change: Vector, acceleration: Vector, most: float, dt: float) -> bool:
     return (
         norm(acceleration) <= most
         and norm(change) <= most * dt
@@ -99,9 +109,9 @@ def _is_smooth(error: Vector, change: Vector, acceleration: Vector, most: float,
 
 
 @kernel
-def _accelerate(
+def accelerate(
     before: Vector, ahead: Vector, lag: Vector, gain: float, most: float, jerk: float, dt: float
 ) -> Vector:
     rate = min(4.0 * gain, 1.0 / dt)  # four times the position gain is critical damping
-    wanted = clamp_length(add(clamp_length(ahead, most), _closing(lag, rate, jerk)), most)
+    wanted = clamp_length(add(clamp_length(ahead, most), closing(lag, rate, jerk)), most)
     return add(before, clamp_length(sub(wanted, before), jerk * dt))

@@ -16,7 +16,7 @@ from controlsvc.mechanics.spatial import Spatial
 from controlsvc.mechanics.vectors import load, load_matrix, unrotate
 from controlsvc.pose import Array
 
-_RAMP_TIME = 0.1  # [s] that the jerk limit takes to reach full acceleration
+RAMP_TIME = 0.1  # [s] that the jerk limit takes to reach full acceleration
 
 
 class Line(Layout):
@@ -48,7 +48,7 @@ class Profile:
         wanted.target_position = np.where(np.abs(goal - start[0]) > 1e-9, goal, start[0]).tolist()
         wanted.max_velocity = speed.tolist()
         wanted.max_acceleration = acceleration.tolist()
-        wanted.max_jerk = (acceleration / _RAMP_TIME).tolist()
+        wanted.max_jerk = (acceleration / RAMP_TIME).tolist()
         try:
             planned = self._planner.calculate(wanted, self._spare) == ruckig.Result.Working
         except ruckig.RuckigError:

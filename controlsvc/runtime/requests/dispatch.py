@@ -6,8 +6,9 @@ from inspect import signature
 from typing import Any, TypeVar
 
 from controlsvc.errors import Refused
-from controlsvc.link.requests import OPS, fields_of, new_row, readers
+from controlsvc.link.requests import HEAD, OPS, fields_of, new_row, readers
 from controlsvc.protocol import commands
+from controlsvc.protocol.commands import NO_SUCH_TASK
 from controlsvc.runtime.supervisor import Supervisor
 
 _Handler = TypeVar("_Handler", bound=Callable[..., None])
@@ -37,17 +38,23 @@ class Dispatcher:
 
     def __init__(self, supervisor: Supervisor) -> None:
         self.row = new_row()
-        self._supervisor, self._head = supervisor, self.row[:3]
+        self._supervisor, self._head = supervisor, self.row[:HEAD]
         self._ops = [(op, self._bound(op), readers(op, self.row)) for op in OPS]
 
     def take(self) -> None:
         """Act on it from the next tick on, or raise Refused and change nothing."""
-        number, code, group = self._head.tolist()
+        number, code, group, task = self._head.tolist()
         self._supervisor.whole.tick.last_request = int(number)
         op, handlers, fields = self._ops[int(code)]
         if self._supervisor.ending and op not in _WHILE_ENDING:
             raise Refused("The daemon is shutting down. Start it again.", code="shutting_down")
-        handlers[int(group)](*[read() for read in fields])
+        handler = self._for_task(op, int(task)) if task else handlers[int(group)]
+        handler(*[read() for read in fields])
+
+    def _for_task(self, op: type, number: int) -> Callable[..., None]:
+        if (mover := self._supervisor.whole.added.find(number)) is None:
+            raise Refused(NO_SUCH_TASK, code="unknown_task")
+        return partial(_HANDLERS[op], self._supervisor, mover)
 
     def _bound(self, op: type) -> list[Callable[..., None]]:
         """Its handler for each group, and last for all groups."""

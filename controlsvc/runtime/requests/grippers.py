@@ -12,6 +12,8 @@ from controlsvc.runtime.mover import Mover
 from controlsvc.runtime.requests.dispatch import handles
 from controlsvc.runtime.supervisor import Supervisor
 
+_Plan = tuple[Array, Array] | None
+
 
 @handles(commands.Gripper)
 def gripper(_: Supervisor, mover: Mover, width: float, force: float | None) -> None:
@@ -34,10 +36,18 @@ def gripper_of(group: GroupView) -> GripperSettings:
     return group.settings.gripper
 
 
-def gripper_plan(group: GroupView, times: Array, widths: Array) -> tuple[Array, Array]:
-    """A chunk's `times` and `widths`, led into from the present."""
+def gripper_plan(group: GroupView, times: Array, widths: Array | None) -> _Plan:
+    """A chunk's `times` and `widths`, if it has any, led into from the present."""
+    if widths is None:
+        return None
     settings, tick, wanted = gripper_of(group), group.core.record, group.control.gripper
     if times[0] > tick.time:
         present = (wanted if wanted[1] else tick.sample.grippers[group.index])[0]
         times, widths = np.append(tick.time, times), np.append(present, widths)
     return times.copy(), np.clip(widths, settings.min_width_m, settings.max_width_m)
+
+
+def follow_gripper_plan(mover: Mover, plan: _Plan) -> None:
+    mover.gripper_plan, wanted = plan, mover.group.control.gripper
+    if plan is not None:
+        wanted[1] = wanted[1] or gripper_of(mover.group).max_force_n

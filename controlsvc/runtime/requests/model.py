@@ -51,7 +51,7 @@ def set_tool(supervisor: Supervisor, mover: Mover, pose: Array) -> None:
     for record in task.frame, task, group.control.reference, group.control.target:
         _move(record, change)
     group.record.tool_offset[:] = *offset.position, *offset.quat_xyzw
-    task.weak = group.axes.weak(offset)
+    task.weak = group.axes.weak(task.axes, offset)
     group.tree.reopen, group.tree.effort.switched = True, supervisor.whole.power
 
 

@@ -1,4 +1,4 @@
-"""The commands that move an arm."""
+"""The commands that move a tool, or the frame of an added task."""
 
 import numpy as np
 
@@ -7,18 +7,28 @@ from controlsvc.errors import Refused
 from controlsvc.pose import Array
 from controlsvc.protocol import commands
 from controlsvc.protocol.commands import Frame
-from controlsvc.runtime.goals import goal_of, intended_pose, streamed_pose
-from controlsvc.runtime.intake import accept_chunk, accept_setpoint, accept_twist, keep_inside
+from controlsvc.runtime.assembly import GroupView
+from controlsvc.runtime.goals import goal_of, intended_pose, streamed_pose, turned_as_now, wall_key
+from controlsvc.runtime.intake import (
+    accept_chunk,
+    accept_setpoint,
+    accept_twist,
+    first_outside,
+    keep_inside,
+)
 from controlsvc.runtime.modes import Event
 from controlsvc.runtime.mover import Mover
 from controlsvc.runtime.requests.dispatch import handles
 from controlsvc.runtime.requests.forces import check_force, checked_press, start_press
-from controlsvc.runtime.requests.grippers import gripper_of, gripper_plan
+from controlsvc.runtime.requests.grippers import follow_gripper_plan, gripper_plan
+from controlsvc.runtime.requests.timing import (
+    MAX_SETPOINT_LEAD,
+    MAX_WRENCH_LEAD,
+    check_chunk_time,
+    checked_setpoint_time,
+)
 from controlsvc.runtime.supervisor import Supervisor
 
-MAX_SETPOINT_AGE, MAX_SETPOINT_LEAD, MAX_WRENCH_LEAD = 0.5, 2.0, 0.2  # [s]
-MAX_CHUNK_LEAD = 30.0  # [s] to a chunk's last point
-_OLDEST = 0.15  # [s]: an older setpoint is followed late, not extrapolated so far
 _NOTHING = np.zeros(6)
 
 
@@ -34,15 +44,9 @@ def move_to(
 ) -> None:
     mover.check(Event.CARTESIAN)
     group = mover.group
-    goal = goal_of(group, pose, relative_to, intended_pose)
+    goal = turned_as_now(group, goal_of(group, pose, relative_to, intended_pose))
     if (beyond := keep_inside(group.core.array, group.index, goal.position.copy())) >= 0:
-        wall = group.control.walls.each[beyond]
-        key = "radius_m" if wall.round else "table" if wall.table else "workspace"
-        raise Refused(
-            f"The goal {goal.position.round(4).tolist()} is beyond limits.{key}. "
-            "Choose one inside, or change the robot file.",
-            code="outside_limits",
-        )
+        raise _beyond(group, "The goal", goal.position, beyond)
     if stop_force is not None:
         check_force(group, "stop_force", stop_force)
     mover.line.plan(goal, speed or group.settings.control.move_speed_m_s)
@@ -50,32 +54,18 @@ def move_to(
     mover.claim_shared_joints()
 
 
-@handles(commands.MoveJoints)
-def move_joints(
-    supervisor: Supervisor,
-    movers: list[Mover],
-    q: Array,
-    speed: float | None,
-    timeout: float | None,
+@handles(commands.MoveThrough)
+def move_through(
+    _: Supervisor, mover: Mover, poses: Array, speed: float | None, blend: float
 ) -> None:
-    for mover in movers:
-        mover.check(Event.JOINT)
-    whole, alone = supervisor.whole, len(movers) == 1
-    plan = movers[0].joint_plan if alone else whole.joint_plan
-    for index, wanted, present in zip(plan.joints, q, whole.q[plan.joints], strict=True):
-        joint = whole.robot.joints[index]
-        # An arm that is outside may stay where it is.
-        if not min(joint.lower, present - 0.01) <= wanted <= max(joint.upper, present + 0.01):
-            raise Refused(
-                f"q would put {joint.name} at {wanted:.4g}; its limits are {joint.lower:.4g} "
-                f"to {joint.upper:.4g}. Choose a position within them.",
-                code="outside_limits",
-            )
-    plan.plan(q, speed)
-    for mover, path in zip(movers, plan.paths, strict=True):
-        mover.follow_path(path, timeout)
-    if alone:
-        movers[0].claim_shared_joints()
+    mover.check(Event.CARTESIAN)
+    group = mover.group
+    index, wall = first_outside(group.core.array, group.index, poses)
+    if index >= 0:
+        raise _beyond(group, f"poses[{index}] at", poses[index, :3], wall)
+    mover.route.plan(poses, speed or group.settings.control.move_speed_m_s, blend)
+    mover.follow_path(mover.route, None)
+    mover.claim_shared_joints()
 
 
 @handles(commands.Servo)
@@ -96,8 +86,7 @@ def servo(
     if time is not None:
         # A wrench acts on arrival, so it must not come long before its pose.
         lead = MAX_SETPOINT_LEAD if wrench is None else MAX_WRENCH_LEAD
-        _check_time(time, now, MAX_SETPOINT_AGE, lead)
-        time = max(time, now - _OLDEST)
+        time = checked_setpoint_time(time, now, lead)
     if wrench is not None:
         press = checked_press(supervisor.whole.robot, group, wrench, force_axes, task_quat_xyzw)
     if relative_to is not None:
@@ -136,30 +125,17 @@ def servo_chunk(
     supervisor: Supervisor, mover: Mover, times: Array, poses: Array, gripper_widths: Array | None
 ) -> None:
     mover.check(Event.CARTESIAN)
-    _check_time(float(times[-1]), supervisor.whole.tick.time, 0.0, MAX_CHUNK_LEAD)
-    group, wanted = mover.group, mover.group.control.gripper
-    plan = None if gripper_widths is None else gripper_plan(group, times, gripper_widths)
+    check_chunk_time(times, supervisor.whole.tick.time)
+    widths = gripper_plan(mover.group, times, gripper_widths)
     mover.follow_stream(Source.STREAM)
     mover.steering.end_press()
-    accept_chunk(group.core.array, group.index, times, poses)
-    mover.gripper_plan = plan
-    if plan is not None:
-        wanted[1] = wanted[1] or gripper_of(group).max_force_n
+    accept_chunk(mover.group.core.array, mover.group.index, times, poses)
+    follow_gripper_plan(mover, widths)
 
 
-@handles(commands.Freedrive)
-def freedrive(_: Supervisor, movers: list[Mover]) -> None:
-    for mover in movers:
-        mover.check(Event.FREEDRIVE)
-    for mover in movers:
-        mover.freedrive()
-
-
-def _check_time(time: float, now: float, most_behind: float, most_ahead: float) -> None:
-    if not -most_behind <= time - now <= most_ahead:
-        raise Refused(
-            f"The time {time:.3f} s is {time - now:+.3f} s from "
-            f"the daemon's clock; {most_behind:g} s behind to {most_ahead:g} s ahead is taken. "
-            "Take times from `now()` or from the state.",
-            code="bad_time",
-        )
+def _beyond(group: GroupView, what: str, position: Array, wall: int) -> Refused:
+    return Refused(
+        f"{what} {position.round(4).tolist()} is beyond limits.{wall_key(group, wall)}. "
+        "Choose one inside, or change the robot file.",
+        code="outside_limits",
+    )

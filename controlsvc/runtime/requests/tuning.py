@@ -80,7 +80,7 @@ def set_joint_impedance(
     for mover in movers:
         mover.check(Event.TUNE)
     if stiffness is not None:
-        joints = (movers[0] if len(movers) == 1 else supervisor.whole).joint_plan.joints
+        joints = supervisor.whole.plan_of(movers).joints
         wanted: list[tuple[Tree, list[int], Array]] = []
         share = 1.0
         check_range("damping_ratio", damping_ratio, MIN_DAMPING_RATIO, MAX_DAMPING_RATIO, "")
@@ -111,13 +111,8 @@ def _use(mover: Mover, law: Law) -> None:
 def _switch(mover: Mover, space: Activity, spring: bool) -> None:
     """An arm that holds takes up the new law at once, in that law's space."""
     group, tick = mover.group, mover.group.core.record
-    if mover.mode is Mode.HOLD:
-        # A soft spring may have let the arm be moved far. Only another spring pulls it back.
-        if group.control.spring and (tick.stopped or not spring):
-            mover.steering.brake()
-        if group.control.activity is not space:
-            mover.settle_siblings()
-        mover.steering.begin(space)
+    if mover.mode is Mode.HOLD and not mover.is_grasping:
+        mover.hold_in(space, spring)
     group.tree.effort.switched = bool(tick.command.power[0])
 
 

@@ -31,8 +31,8 @@ class MujocoPlant(Plant):
         self._play_velocity = np.zeros_like(self.play)
         self._build()
 
-    def _build(self) -> None:
-        xml = scene(
+    def _scene(self) -> str:
+        return scene(
             self.robot,
             self.flaws,
             armature=self._armature,
@@ -42,8 +42,10 @@ class MujocoPlant(Plant):
             payloads=[tool.payload for tool in self.tools],
             surfaces=self._surfaces,
         )
+
+    def _build(self) -> None:
         try:
-            self.model = model = mujoco.MjModel.from_xml_string(xml)
+            self.model = model = mujoco.MjModel.from_xml_string(self._scene())
         except ValueError as error:
             raise DriverError(f"MuJoCo cannot simulate this robot: {error}") from None
         self.data = data = mujoco.MjData(model)
@@ -119,8 +121,8 @@ class MujocoPlant(Plant):
         pressures = np.zeros((len(self._surfaces), len(tools)))
         frictions = np.zeros(2 * pressures.size)
         for contact in data.contact:
-            if contact.efc_address >= 0:
-                plane, tip = contact.geom.tolist()
+            plane, tip = contact.geom.tolist()
+            if contact.efc_address >= 0 and tip in self._tips:
                 pressures[plane, self._tips[tip]] = data.efc_force[contact.efc_address]
         rows = data.efc_type == mujoco.mjtConstraint.mjCNSTR_FRICTION_TENDON.value
         frictions[data.efc_id[rows]] = data.efc_force[rows]

@@ -2,15 +2,21 @@ import zipfile
 
 import pytest
 
-from tests.release.pins import RELEASE
+from tests.release.pins import RELEASES
 from tests.service.live import running
 
 
-@pytest.fixture(scope="session")
-def released(tmp_path_factory):
+@pytest.fixture(params=RELEASES, ids=str)
+def release(request):
+    """Each release in turn, unless the test has a parameter of this name."""
+    return request.param
+
+
+@pytest.fixture
+def released(release, tmp_path_factory):
     """A folder with the release's `examples`, and under `client` its client's package."""
     folder = tmp_path_factory.mktemp("released")
-    with zipfile.ZipFile(RELEASE / "programs.zip") as archive:
+    with zipfile.ZipFile(release.folder / "programs.zip") as archive:
         for name in archive.namelist():
             archive.extract(name, folder if name.startswith("examples") else folder / "client")
     return folder
@@ -20,4 +26,11 @@ def released(tmp_path_factory):
 def daemon(tmp_path_factory):
     """Today's daemon."""
     with running(tmp_path_factory.mktemp("daemon"), "panda") as daemon:
+        yield daemon
+
+
+@pytest.fixture(scope="module")
+def two_arms(tmp_path_factory):
+    """Today's daemon, for a robot with groups."""
+    with running(tmp_path_factory.mktemp("daemon"), "yam_bimanual") as daemon:
         yield daemon

@@ -2,7 +2,7 @@
 
 Run with a release's own Python, this writes the pins for that release:
 
-    python tests/release/surface.py tests/samples/release_0.1.0
+    python tests/release/surface.py tests/samples/release_0.2.0
 """
 
 import ast

@@ -14,7 +14,7 @@ from controlsvc.records import layout, load_record
 from controlsvc.records.reader import open_record
 from controlsvc.records.replay import replay
 from tests.records.recording import recorded
-from tests.release.pins import RELEASE, pinned
+from tests.release.pins import FIRST
 from tests.service.live import fails_with
 
 
@@ -27,8 +27,8 @@ class LaterState(State):
     degraded: bool = False
 
 
-def test_a_new_field_of_the_state_has_its_default_until_a_daemon_sends_it():
-    wire = pinned("replies")["state"]["state"]
+def test_a_new_field_of_the_state_has_its_default_until_a_daemon_sends_it(release):
+    wire = release.pinned("replies")["state"]["state"]
     old = LaterState.from_wire(wire)
     assert (old.heat, old.goal, old.queued, old.warnings, old.degraded) == (*[None] * 3, (), False)
     added = {"heat": [1, 2], "goal": wire["pose"], "queued": wire["move"], "warnings": ["a"]}
@@ -40,7 +40,9 @@ def test_a_new_field_of_the_state_has_its_default_until_a_daemon_sends_it():
 @pytest.mark.parametrize("change", [{"pose": {}}, {"move": {"id": 1}}, {"q": "abc"}, None])
 def test_what_is_no_state_is_a_clear_error(change):
     with fails_with("wrong_protocol"):
-        State.from_wire(pinned("replies")["state"]["state"] | change if change else {"tick": 1})
+        State.from_wire(
+            FIRST.pinned("replies")["state"]["state"] | change if change else {"tick": 1}
+        )
 
 
 @pytest.mark.parametrize("limits", [1, len(Limit) - 1])
@@ -63,7 +65,7 @@ def test_a_record_with_fewer_limits_and_fields_replays(tmp_path, monkeypatch, li
 
 @pytest.mark.parametrize("joints", [1, len(Limit) - 1, len(Limit)])
 def test_every_limit_is_stored_however_many_joints_there_are(joints):
-    with open_record(RELEASE / "run.mcap") as reader:
+    with open_record(FIRST.folder / "run.mcap") as reader:
         setup = reader.setup()
     setup = replace(setup, robot=replace(setup.robot, joints=setup.robot.joints[:1] * joints))
     lengths = {column.name: column.length for column in layout.columns(setup)}

@@ -10,7 +10,17 @@ import sys
 import pytest
 
 from controlsvc import Client, testing
+from tests.release.pins import releases_of
 from tests.service.live import until
+
+
+def every_version(examples):
+    """(release, name, value) for each of a dict's examples, in each release that changed it."""
+    return [
+        pytest.param(release, name, value, id=f"{release}-{name}")
+        for name, value in examples.items()
+        for release in releases_of(name)
+    ]
 
 
 @pytest.fixture
@@ -27,8 +37,15 @@ def run(released, monkeypatch, capsys):
 
 
 @pytest.mark.parametrize(
-    ("name", "words"),
-    [("wipe_table.py", "z = 0.42"), ("teach_and_replay.py", "Replayed 0.2"), ("policy.py", "")],
+    ("release", "name", "words"),
+    every_version(
+        {
+            "wipe_table.py": "z = 0.42",
+            "teach_and_replay.py": "Replayed 0.2",
+            "policy.py": "",
+            "bimanual.py": "0.450 m apart",
+        }
+    ),
 )
 def test_a_simulated_example_runs_without_a_fault(run, monkeypatch, name, words):
     endings = []
@@ -44,24 +61,34 @@ def test_a_simulated_example_runs_without_a_fault(run, monkeypatch, name, words)
 
 
 @pytest.mark.parametrize(
-    ("name", "expected"),
-    [("pendulum", [0]), ("falling_stick", [0]), ("spring_cart", [0]), ("two_arms", [0.15, 0.2])],
+    ("release", "name", "expected"),
+    every_version(
+        {
+            "mechanics/pendulum.py": [0],
+            "mechanics/falling_stick.py": [0],
+            "mechanics/spring_cart.py": [0],
+            "mechanics/two_arms.py": [0.15, 0.2],
+        }
+    ),
 )
 def test_a_mechanics_example_gives_its_result(run, tmp_path, name, expected):
-    printed = run(f"mechanics/{name}.py", tmp_path / "plot.png").splitlines()[0]
+    printed = run(name, tmp_path / "plot.png").splitlines()[0]
     figures = map(float, re.findall(r"\d[\d.e+-]*\d", printed))
     assert list(figures) == pytest.approx(expected, abs=2e-3)
 
 
+@pytest.mark.parametrize("release", releases_of("client.py"), ids=str)
 def test_the_clients_example_moves_a_daemons_arm(run, daemon):
     assert "Back within 0." in run("client.py", daemon.endpoint)
 
 
+@pytest.mark.parametrize("release", releases_of("raw_zeromq.py"), ids=str)
 def test_the_plain_zeromq_example_moves_a_daemons_arm(released, daemon):
     command = [sys.executable, released / "examples/raw_zeromq.py", daemon.endpoint]
     assert "move_to: arrived" in subprocess.check_output(command, text=True, timeout=60)
 
 
+@pytest.mark.parametrize("release", releases_of("jog.py"), ids=str)
 def test_a_key_jogs_a_daemons_arm(released, daemon):
     ours, theirs = pty.openpty()
     command = [sys.executable, released / "examples/jog.py", daemon.endpoint]

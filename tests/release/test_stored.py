@@ -1,4 +1,4 @@
-"""The release's records load whole, and replay."""
+"""The releases' records load whole, and replay."""
 
 import zlib
 
@@ -8,9 +8,14 @@ from controlsvc.records import load_record
 from controlsvc.records.replay import replay
 from controlsvc.runtime.controller import Controller
 from tests.cli.shell import controlsvc
-from tests.release.pins import RELEASE, SAMPLES, pinned
+from tests.release.pins import FIRST, SAMPLES, WITH_GROUPS
 
-RECORDS = {"sample": SAMPLES / "record_format_1.mcap", "run": RELEASE / "run.mcap"}
+# The release that made each, its name in the pins, its path, and how far and to what it replays.
+RECORDS = {
+    "sample": (FIRST, "sample", SAMPLES / "record_format_1.mcap", 29, "gap"),
+    "one_arm": (FIRST, "run", FIRST.folder / "run.mcap", 128, "end"),
+    "two_arms": (WITH_GROUPS, "run", WITH_GROUPS.folder / "run.mcap", 117, "end"),
+}
 
 
 def contents(record):
@@ -26,16 +31,18 @@ def contents(record):
 
 @pytest.mark.parametrize("name", RECORDS)
 def test_a_released_record_loads_as_the_release_loaded_it(name):
-    assert contents(load_record(RECORDS[name])) == pinned("records")[name]
+    release, key, path, *_ = RECORDS[name]
+    assert contents(load_record(path)) == release.pinned("records")[key]
 
 
-@pytest.mark.parametrize(("name", "ticks", "ending"), [("sample", 29, "gap"), ("run", 128, "end")])
-def test_a_released_record_replays(name, ticks, ending, monkeypatch):
+@pytest.mark.parametrize("name", RECORDS)
+def test_a_released_record_replays(name, monkeypatch):
     """Its torques are the released controller's, which today's need not repeat."""
+    release, _, path, ticks, ending = RECORDS[name]
     monkeypatch.setattr(Controller, "fail", lambda _: pytest.fail("The controller raised."))
-    result = replay(RECORDS[name])
-    assert (result.ticks, result.ending, result.recorded_by) == (ticks, ending, "0.1.0")
+    result = replay(path)
+    assert (result.ticks, result.ending, result.recorded_by) == (ticks, ending, release.version)
     assert result.identical == (ending == "end" and result.first_difference is None)
     assert result.torque_difference < float("inf")
-    words = controlsvc("replay", RECORDS[name], status=0 if result.identical else 1).words
+    words = controlsvc("replay", path, status=0 if result.identical else 1).words
     assert ("bit-identical" in words) == (result.first_difference is None)

@@ -1,4 +1,4 @@
-"""Whatever call or command line the release took is still taken, and means the same."""
+"""Whatever call or command line a release took is still taken, and means the same."""
 
 import copy
 import inspect
@@ -11,7 +11,6 @@ import pytest
 from controlsvc import cli
 from controlsvc.driver import COMMAND, SAMPLE, DriveCommand, Sample
 from tests.release import surface
-from tests.release.pins import pinned
 
 POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
@@ -64,27 +63,27 @@ def test_only_an_addition_is_no_break(today, broken):
     assert bool(breaks("(a, b=1, *, c=2)", today)) == broken
 
 
-def test_every_released_name_takes_its_released_parameters():
+def test_every_released_name_takes_its_released_parameters(release):
     today = surface.names()
     broken = {
         name: problems
-        for name, released in pinned("names").items()
+        for name, released in release.pinned("names").items()
         if (problems := breaks(released, today[name]) if name in today else ["is gone"])
     }
     assert not broken
 
 
-def test_a_subclass_needs_no_new_method_and_an_error_is_caught_as_before():
-    today, released = surface.classes(), pinned("classes")
-    for name in pinned("names").keys() & today.keys():
+def test_a_subclass_needs_no_new_method_and_an_error_is_caught_as_before(release):
+    today, released = surface.classes(), release.pinned("classes")
+    for name in release.pinned("names").keys() & today.keys():
         was = released.get(name, {"abstract": [], "caught_as": []})
         assert set(today[name]["abstract"]) <= set(was["abstract"]), name
         assert set(today[name]["caught_as"]) >= set(was["caught_as"]), name
 
 
-def test_every_released_driver_and_family_is_registered():
+def test_every_released_driver_and_family_is_registered(release):
     today = surface.plugins()
-    for group, names in pinned("plugins").items():
+    for group, names in release.pinned("plugins").items():
         assert set(today[group]) >= set(names)
 
 
@@ -98,9 +97,9 @@ def takes_as_much(today, released):
     )
 
 
-def test_every_released_command_takes_its_arguments_and_flags():
+def test_every_released_command_takes_its_arguments_and_flags(release):
     commands = surface.commands()
-    for name, released in pinned("commands").items():
+    for name, released in release.pinned("commands").items():
         flags, arguments = commands[name]["flags"], commands[name]["arguments"]
         count = len(released["arguments"])
         for today, was in zip(arguments[:count], released["arguments"], strict=True):

@@ -1,4 +1,4 @@
-"""The released client with today's daemon, and today's client with the released daemon."""
+"""Each released client with today's daemon, and today's client with each released daemon."""
 
 import os
 import subprocess
@@ -14,12 +14,12 @@ from controlsvc.driver import DriverInfo
 from controlsvc.errors import InvalidInput
 from controlsvc.link.faults import FaultCode
 from controlsvc.link.report import Reporter
-from controlsvc.link.tick import TICK, MoveStatus
+from controlsvc.link.tick import TICK, Cause, MoveStatus
 from controlsvc.names import Law, Limit, Mode
 from controlsvc.protocol import DEFAULT_ENDPOINT, PROTOCOL, messages
 from controlsvc.protocol.description import DaemonInfo, Description, RobotModel
 from controlsvc.robot import load_robot
-from tests.release.pins import pinned
+from tests.release.pins import FIRST, RELEASES, WITH_GROUPS
 
 POSE = {"position": [0.4, 0.0, 0.5], "quat_xyzw": [1.0, 0.0, 0.0, 0.0]}
 SIX = [0.0, 0.0, 0.1, 0.0, 0.0, 0.0]
@@ -50,13 +50,18 @@ OPS = {
     "set_tool": ({"pose": POSE}, {}),
     "set_gravity": ({"gravity": [0.0, 0.0, -9.8]}, {}),
 }
+# Since 0.2.0 all others may name a group.
+WITHOUT_GROUP = ("describe", "state", "urdf", "renew", "release", "take_control")
 NUMBERED = {
     Mode: "disabled hold cartesian joint freedrive fault lowering",
     Law: "full block impedance",
     MoveStatus: "none moving arrived contact replaced stopped faulted timed_out blocked",
-    Limit: "position velocity torque torque_rate tool_speed workspace table contact_force",
+    Limit: "position velocity torque torque_rate tool_speed workspace table contact_force "
+    "overload slow_loop payload reach",
+    Cause: "none reach limit friction load obstacle",
     FaultCode: "none overspeed missed_ticks infeasible_limits torque_rate_saturated collision "
-    "overheat overload runaway drive_error drive_silent drive_off not_finite internal_error",
+    "overheat overload runaway drive_error drive_silent drive_off not_finite internal_error "
+    "bad_reading joint_stuck encoder_reversed wrong_gravity",
 }
 
 
@@ -74,7 +79,8 @@ def test_names_on_the_wire_keep_their_numbers_in_records(kind):
 @pytest.mark.parametrize("op", OPS)
 def test_a_released_message_is_understood_and_needs_nothing_new(op, encode):
     required, optional = OPS[op]
-    for given in (required, required | optional):
+    group = {} if op in WITHOUT_GROUP else {"group": "left"}
+    for given in (required, required | optional, required | group):
         fields = messages.decode(encode({"op": op, **given, **ENVELOPE}))
         assert msgspec.to_builtins(messages.take_envelope(fields)).items() >= ENVELOPE.items()
         # Also what today's client sends for it: the released daemon refuses any other field.
@@ -117,14 +123,20 @@ def missing(released, today, path=""):
     ]
 
 
-def test_todays_replies_have_every_released_field(daemon):
+@pytest.mark.parametrize(
+    ("release", "robot"),
+    [(FIRST, "daemon"), (FIRST, "two_arms"), (WITH_GROUPS, "two_arms")],
+    ids=str,
+)
+def test_todays_replies_have_every_released_field(release, robot, request):
+    daemon = request.getfixturevalue(robot)
     asked = {
         "refusal": {"op": "gripper"},
         "take_control": {"op": "take_control", "id": 7, "force": True},
         "command": {"op": "enable"},
         **{op: {"op": op} for op in ("describe", "urdf", "state", "renew", "release")},
     }
-    replies = pinned("replies")
+    replies = release.pinned("replies")
     with zmq.Context.instance().socket(zmq.REQ) as socket:
         socket.rcvtimeo, socket.linger = 10_000, 0
         socket.connect(daemon.endpoint)
@@ -162,24 +174,47 @@ with controlsvc.Client(sys.argv[1]) as arm, arm.subscribe() as states:
     assert printed.split() == b"panda sim 7 7 arrived".split()
 
 
-def every_kind_of_state():
+@pytest.mark.parametrize("release", RELEASES[1:], ids=str)
+def test_the_released_client_commands_and_watches_todays_groups(released, two_arms):
+    program = """
+import sys
+with controlsvc.Client(sys.argv[1]) as robot, robot.subscribe() as states:
+    robot.take_control(force=True)
+    robot.enable()
+    robot.move_home()
+    arm = robot.group("right")
+    arm.gripper(0.05)
+    moved = arm.move_to(controlsvc.Pose(position=[0, 0, 0.005]), relative_to="base").move
+    print(*robot.describe().groups, arm.describe().tool, len(next(states).group("left").q))
+    print(moved.status)
+"""
+    printed = with_released_client(released, program, two_arms.endpoint)
+    assert printed.split() == b"left right right_tool 6 arrived".split()
+
+
+def every_kind_of_state(robot="yam"):
     """Today's published maps for each fault and each move's status, with all limits active."""
-    robot = load_robot("yam")
+    robot = load_robot(robot)
     reporter = Reporter(robot, DriverInfo(max_stiffness=(), max_damping=()))
     record = np.zeros(1, TICK)
-    group = record["groups"][:, 0]
-    group["limits"] = 1
-    for index in range(max(len(FaultCode), len(MoveStatus))):
+    group = record["groups"][:, : len(robot.groups)]
+    record["limits"] = group["limits"] = 1
+    for index in range(max(len(FaultCode), len(MoveStatus), len(Mode))):
         record["fault"]["code"] = 1 + index % (len(FaultCode) - 1)
         group["move"]["status"] = 1 + index % (len(MoveStatus) - 1)
-        group["mode"], group["law"] = index % len(Mode), index % len(Law)
-        yield reporter.wire(record)
+        record["mode"] = group["mode"] = index % len(Mode)
+        group["law"] = index % len(Law)
+        yield msgspec.msgpack.decode(msgspec.msgpack.encode(reporter.wire(record)))
 
 
 def later(wire):
     """As a later daemon might publish it."""
-    parts = {name: wire[name] | {"new": [1]} for name in ("fault", "move", "gripper", "pose")}
-    parts["fault"]["code"] = parts["move"]["status"] = "new"
+    parts = {name: wire[name] | {"new": [1]} for name in ("move", "gripper", "pose")}
+    parts["move"]["status"] = "new"
+    if "fault" in wire:  # a group has none of its own
+        parts["fault"] = wire["fault"] | {"new": [1], "code": "new"}
+    if "groups" in wire:
+        parts["groups"] = {name: later(own) for name, own in wire["groups"].items()}
     return wire | parts | {"new": {"a": 1}, "mode": "new", "limits": ["new", "new:joint1"]}
 
 
@@ -187,9 +222,9 @@ def told(wire):
     return [wire["mode"], wire["fault"]["code"], wire["move"]["status"], wire["limits"]]
 
 
-def test_the_released_client_reads_all_that_today_or_a_later_daemon_can_publish(released):
-    wires = list(every_kind_of_state())
-    assert not missing(pinned("replies")["state"]["state"], wires[0])
+def test_the_released_client_reads_all_that_today_or_a_later_daemon_can_publish(release, released):
+    wires = list(every_kind_of_state(release.robot))
+    assert not missing(release.pinned("replies")["state"]["state"], wires[0])
     wires.append(later(wires[0]))
     program = """
 import sys, msgspec
@@ -201,18 +236,23 @@ sys.stdout.buffer.write(msgspec.json.encode(told))
     assert msgspec.json.decode(printed) == list(map(told, wires))
 
 
-def test_todays_client_reads_a_later_daemons_state():
-    wire = later(next(every_kind_of_state()))
+def test_todays_client_reads_a_later_daemons_state(release):
+    wire = later(next(every_kind_of_state(release.robot)))
     state = State.from_wire(wire)
     assert [state.mode, state.fault.code, state.move.status, list(state.limits)] == told(wire)
 
 
-def test_todays_client_reads_the_released_daemons_replies(monkeypatch):
-    replies = pinned("replies")
+def test_todays_client_reads_the_released_daemons_replies(release, monkeypatch):
+    replies = release.pinned("replies")
     with Client(f"ipc://@controlsvc-unused-{os.getpid()}") as arm:
         monkeypatch.setattr(arm._session, "ask", lambda message: replies[message["op"]])
         state, answers = arm.state(), (arm.describe(), arm.daemon(), arm.urdf())
-    assert (state.tick, state.fault.code, state.move.status) == (446, "missed_ticks", "faulted")
-    assert state.q.tolist() == replies["state"]["state"]["q"]
+    wire = replies["state"]["state"]
+    assert (state.fault.code, state.move.status) == ("missed_ticks", "faulted")
+    assert (state.tick, state.q.tolist()) == (wire["tick"], wire["q"])
+    assert list(state.groups) == list(answers[0].groups) == list(wire.get("groups", ()))
+    for name, own in state.groups.items():
+        assert own.pose.position.tolist() == wire["groups"][name]["pose"]["position"]
+        assert len(own.q) == len(answers[0].group(name).joint_names) == 6
     assert tuple(map(type, answers)) == (Description, DaemonInfo, RobotModel)
-    assert (answers[0].name, answers[1].version, answers[2].urdf) == ("yam", "0.1.0", b"<robot/>")
+    assert (answers[1].version, answers[0].name, answers[2].urdf) == (*release, b"<robot/>")

@@ -9,7 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from benchmarks.box import BoxTrial, facing
 from benchmarks.scenarios import Trial, shifted
+from controlsvc import Pose
+from controlsvc.client.tasks import Grasp
 from controlsvc.pose import Array
 
 Wave = Callable[[float | Array], tuple[Array, Array, Array]]
@@ -140,7 +143,7 @@ def own_spring(arm: Trial, stiffness: Array) -> Callable[[], None]:
         space = arm.model.operational_space(state.q)
         tau = arm.model.jacobian(state.q).T @ (stiffness * error - damping * state.twist)
         spare = arm.model.mass_matrix(state.q) @ (25.0 * (posture - state.q) - 10.0 * state.qd)
-        arm.servo_torque(tau + space.null_projector.T @ spare)
+        arm.servo_torque(tau + space.null_projector @ spare)
 
     return send
 
@@ -178,6 +181,45 @@ def elbow(arm: Trial, link: str, distance: float = 0.1) -> Elbow:
     arm.sleep(0.5)
     arm.on_tick.pop()
     return Elbow(arm.model.pose(arm.plant.q, link).distance_to(start), max(strayed))
+
+
+def grasping(trial: BoxTrial, squeeze: float, clearance: float = 0.002) -> Grasp:
+    """Have the arms take a 1 kg box off its stand."""
+    facing(trial).put_box(mass=1.0, clearance=clearance)
+    box = trial.grasp("left", "right", squeeze=squeeze)
+    trial.sleep(0.3)
+    trial.let_go()
+    trial.sleep(0.5)
+    return box
+
+
+class Carry(NamedTuple):
+    least_n: float  # of the true squeeze, at either pad
+    most_n: float
+    off_circle_m: float  # the furthest that the box was from its place
+
+
+def carry(trial: BoxTrial, squeeze: float, plane: str = "yz", radius: float = 0.1) -> Carry:
+    """Take the box round a circle about where it was picked up, in 6 s, from rest to rest."""
+    box, axes = grasping(trial, squeeze), np.eye(3)[["xyz".index(axis) for axis in plane]]
+    box.move_to(Pose(position=radius * axes[1]), relative_to="base")
+    start, true_start, began = box.state().reference_pose, trial.box_pose(), trial.now() + 0.05
+
+    def offset(time: float) -> Array:
+        share = np.clip((time - began) / 6.0, 0.0, 1.0)
+        angle = 2 * np.pi * share - np.sin(2 * np.pi * share)
+        return np.asarray(radius * np.array([np.sin(angle), np.cos(angle) - 1]) @ axes)
+
+    def look() -> tuple[float, ...]:
+        place = shifted(true_start, offset(trial.now()))
+        return *trial.squeeze(), trial.box_pose().distance_to(place)
+
+    seen = trial.watch(look)
+    trial.stream(
+        6.3, lambda: box.servo(shifted(start, offset(trial.now() + 0.05)), time=trial.now() + 0.05)
+    )
+    forces, off = np.array(seen)[:, :2], np.array(seen)[:, 2]
+    return Carry(float(forces.min()), float(forces.max()), float(off.max()))
 
 
 def main(seed: int = 0) -> None:

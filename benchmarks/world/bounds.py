@@ -82,5 +82,7 @@ def breaches(plan: Plan, outcome: Outcome) -> list[str]:
 
 def _bystander(plan: Plan) -> Plan:
     """The other arm shares the loop and the model. Of all else it gets the tightest bounds."""
+    if plan.task == "grasp":  # they are one
+        return plan._replace(beside="")
     shared = tuple(kind for kind in plan.troubles if kind in ("stalls", "wrong_model"))
     return plan._replace(task=plan.beside, troubles=shared or ("lost_replies",), beside="")

@@ -101,6 +101,89 @@ def chunks(arm: Side, random: Random) -> Stream:
     return lambda: arm.servo_chunk(arm.now() + ahead, [at(arm.now() + t)[0] for t in ahead])
 
 
+def _joint_swing(arm: Side, random: Random) -> Callable[[float | Array], Array]:
+    """From rest out to a pose nearby and back, in 1.2 to 3 s, again and again."""
+    start, began, rate = arm.state().q, arm.now(), 2 * np.pi / random.uniform(1.2, 3.0)
+    way = within(arm, start + random.uniform(-0.25, 0.25, len(start))) - start
+    return lambda time: start + np.multiply.outer(1 - np.cos(rate * (time - began)), way) / 2
+
+
+def servo_joints(arm: Side, random: Random) -> Stream:
+    at, timed = _joint_swing(arm, random), random.random() < 0.5
+    if random.random() < 0.3:
+        joint_spring(arm, random)
+    return lambda: arm.servo_joints(at(arm.now()), time=arm.now() if timed else None)
+
+
+def joint_chunks(arm: Side, random: Random) -> Stream:
+    at, ahead = _joint_swing(arm, random), np.linspace(0.05, 0.4, 8)
+    return lambda: arm.servo_joint_chunk(arm.now() + ahead, at(arm.now() + ahead))
+
+
+def trajectory(arm: Side, random: Random) -> Stream:
+    start, count = arm.state().q, len(arm.q)
+    qs = [start, *(within(arm, start + random.uniform(-0.2, 0.2, count)) for _ in range(3))]
+    arm.follow_trajectory(np.arange(4) * random.uniform(0.7, 1.0), qs, wait=False)
+    return None
+
+
+def waypoints(arm: Side, random: Random) -> Stream:
+    start = arm.state().reference_pose
+    poses = [shifted(start, _size(arm) * _direction(random)) for _ in range(4)]
+    arm.move_through(poses, random.uniform(0.05, 0.3), random.uniform(0.0, 0.03), wait=False)
+    return None
+
+
+def own_law(arm: Side, random: Random) -> Stream:
+    """A spring toward a swinging pose, as stiff as the client's rate can carry."""
+    at = _joint_swing(arm, random)
+
+    def send() -> None:
+        state = arm.state()
+        wanted = 100.0 * (at(arm.now()) - state.q) - 15.0 * state.qd
+        arm.servo_torque(arm.model.mass_matrix(state.q) @ wanted)
+
+    return send
+
+
+def extra_torque(arm: Side, random: Random) -> Stream:
+    follow = (servo, servo_joints)[random.integers(2)](arm, random)
+    size = 0.03 * arm.robot.per_joint("max_torque")
+    return lambda: (
+        follow and follow(),
+        arm.servo_extra_torque(size * random.normal(size=len(size))),
+    )
+
+
+def elbow(arm: Side, random: Random) -> Stream:
+    """The tool's position, a link's below it, and a posture below that."""
+    at = _swing(arm, random)
+    arm.set_axes("x y z")
+    arm.set_posture(within(arm, arm.q + random.uniform(-0.3, 0.3, len(arm.q))))
+    link = arm.add_task(arm.model.joints[3].child)
+    goal = shifted(link.state().pose, _size(arm) * _direction(random))
+    return lambda: (arm.servo(at(arm.now())[0]), link.servo(goal))
+
+
+def grasp(arm: Side, random: Random) -> Stream:
+    """With a block of foam between the tools, which a spring stands for."""
+    pair, trial = sides(arm.trial), arm.trial
+    width = pair[0].true_pose().distance_to(pair[1].true_pose()) - 0.004
+    exerted = np.zeros((2, 3))
+
+    def resist() -> None:
+        way = pair[1].true_pose().position - pair[0].true_pose().position
+        force = 1000.0 * max(width / np.linalg.norm(way) - 1.0, 0.0) * way
+        for side, before, now in zip(pair, exerted, (-force, force), strict=True):
+            side.tool.external_wrench[:3] += now - before
+            before[:] = now
+
+    trial.on_tick.append(resist)
+    box = trial.grasp(*trial.describe().groups, squeeze=5.0)
+    start, began, way = box.state().reference_pose, arm.now(), _size(arm) * _direction(random)
+    return lambda: box.servo(shifted(start, way * np.sin(2.0 * (arm.now() - began))))
+
+
 def press(arm: Side, random: Random) -> Stream:
     here = arm.state().reference_pose
     point, normal = arm.true_pose().position - (0, 0, 0.003), np.array((0.0, 0.0, 1.0))
@@ -131,7 +214,10 @@ def shut_down(arm: Side, random: Random) -> Stream:
 
 STIFF_HOLDS = (hold_joints, hold_tool, stopped)
 HOLDS = (*STIFF_HOLDS, tool_spring, joint_spring)
-_MOTIONS = (move_to, move_joints, servo, deltas, twist, chunks)
+_MOTIONS = (
+    *(move_to, move_joints, servo, deltas, twist, chunks),
+    *(servo_joints, joint_chunks, trajectory, waypoints, own_law, extra_torque, elbow),
+)
 BESIDE = (*HOLDS[:2], *HOLDS[3:], *_MOTIONS, freedrive)  # what a second arm may do meanwhile
 TASKS = (*HOLDS, *_MOTIONS, freedrive, press, into_wall, shut_down)
 

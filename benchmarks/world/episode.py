@@ -56,6 +56,8 @@ def plan_of(seed: int) -> Plan:
     )
     if len(robot_of(plan.arm).groups) == 1:
         return plan
+    if random.random() < 0.15:
+        return plan._replace(task="grasp", beside="hold_tool")
     # A surface is endless, and a second arm that moved might meet it.
     tasks = clients.BESIDE[:2] if plan.task in ("press", "into_wall") else clients.BESIDE
     return plan._replace(beside=tasks[random.integers(len(tasks))].__name__)

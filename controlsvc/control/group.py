@@ -72,7 +72,6 @@ class GroupControl(Layout):
     speed: float  # [m/s]
     out_of_reach: bool  # much of the gap lies in directions that are lost
     settled: bool  # at a reference that is at rest, within the deadband
-    restless: bool  # it has something to do besides, so it is never settled
     too_fast_until: float
     beyond_ends: int  # a bit for each joint whose target is out of its range
     # From its law.

@@ -105,7 +105,6 @@ class AddedTasks:
         self.in_use.remove(task)
         self._renumber()
         for carrier in task.carriers:
-            carrier.group.control.restless = False
             carrier.group.tree.effort.switched |= carrier.mode is not Mode.FAULT
             if carrier.is_grasping and task.entry.is_grasp:
                 carrier.steering.give_up()

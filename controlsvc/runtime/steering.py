@@ -18,13 +18,14 @@ class Steering:
         self._control, self._task, self._tree = group.control, group.task, group.tree
         self._press, self._power = group.control.press, group.core.record.command.power
         self._force = group.task.external[:3]
+        count = group.tree.dynamics.count
         self._joint_target, self._joint_reference = (
-            motion.array.view(np.float64).reshape(3, -1)[:, : group.task.count]
+            motion.array.view(np.float64).reshape(3, -1)[:, :count]
             for motion in (group.tree.joint_target, group.tree.joint_reference)
         )
         self._posture = np.zeros(len(group.joints))
         # What loaded the tool, and how far that made it sag, when the last motion began.
-        self._load, self._sags = np.zeros(3), (np.zeros(3), np.zeros(group.task.count))
+        self._load, self._sags = np.zeros(3), (np.zeros(3), np.zeros(count))
 
     @property
     def held_back(self) -> bool:

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from benchmarks.hostile import episode
+from benchmarks.hostile.episode import episode
+from benchmarks.hostile.poses import POSES
 from benchmarks.scenarios import Trial, altered, shifted, shipped
 from controlsvc.config.control import TablePlane, Workspace
 from controlsvc.errors import Refused
@@ -13,7 +14,7 @@ from controlsvc.robot import shipped_robots
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("name", sorted(shipped_robots()))
 def test_hostile_setpoints_break_no_limit(name, seed):
-    outcome = episode(name, seed)
+    outcome = episode(name, seed, POSES)
     assert outcome.is_safe, outcome
 
 
@@ -30,7 +31,7 @@ def test_hostile_setpoints_break_no_limit(name, seed):
     ],
 )
 def test_episodes_in_which_a_joint_sticks_or_the_way_home_scrapes_the_table(name, seed):
-    assert episode(name, seed).is_safe
+    assert episode(name, seed, POSES).is_safe
 
 
 def chatter(arm, torques):

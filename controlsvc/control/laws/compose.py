@@ -106,11 +106,10 @@ def _steer_tool(
     if press.count:
         aided = tool_wrench(task, effort.feedforward)
         unaided = sub6(tool_wrench(task, tree.observer.residual), aided)
-        exert(press, task, load6(task.external), unaided, group.tuning, now)
+        extra = exert(press, task, load6(task.external), unaided, group.tuning, now)
     if press.count or group.source == Source.GRASP:
         add_to_joints(task.jacobian, load6(press.felt), task.count, effort.felt)
         add_to_joints(task.jacobian, load6(press.carried), task.count, effort.support)
-        extra = load6(press.driving)
     if mixed:
         extra = sub6(extra, to_task(task.jacobian, effort.pushed, task.count))
     tool_law(effort, group, task, tree.dynamics, tree.tuning, extra)

@@ -13,7 +13,6 @@ from controlsvc.control.algebra import (
     displaced,
     placement,
     store_placement,
-    sub6,
     times6,
 )
 from controlsvc.control.group import GroupControl
@@ -45,7 +44,13 @@ from controlsvc.mechanics.vectors import (
 from controlsvc.names import Hold
 from controlsvc.pose import Array
 
-_CLOSING_SHARE, _SURGE_SHARE = 0.25, 0.75  # of the contact speed, for each tool
+_CLOSING_SHARE, _SURGE_SHARE = 0.25, 0.8  # of the contact speed, for each tool
+_FORCE_GAIN = 7.0  # [1/s], well below the observer's bandwidth
+_TOUCH = 2.0  # [N]
+_LEAD, _LEAD_SHARE = (
+    5.0,
+    0.3,
+)  # [N], and of the squeeze: the most that the force exceeds what is felt
 _GRIPPED, _GRIPPED_TIME = 0.8, 0.15  # of the squeeze; [s]
 SLIP = 0.02  # [m] by which the tools may close once they hold
 _SLACK = 0.005  # [m] from the object to its reference: a tool that is held back holds the other
@@ -59,6 +64,7 @@ class Grasp(Layout):
     narrowest: float  # [m]
     hold: Hold
     gripped_for: float  # [s]
+    force: float  # [N] that is commanded to that end
     width: float
     felt: float  # [N]: the squeeze, as estimated
 
@@ -101,21 +107,37 @@ def carry(
     _find_internal(grasp, hands, tools, axis)
     speed = min(hands[0].tuning.contact_speed, hands[1].tuning.contact_speed)
     _judge(grasp, closing < 0.3 * _CLOSING_SHARE * speed, dt)
-    empty = grasp.hold == Hold.EMPTY
-    squeeze, half = (0.0, 0.5 * grasp.narrowest) if empty else (grasp.squeeze, 0.5 * grasp.width)
-    # An object that is lost shows in the speed long before it does in the estimate.
-    met = clamp(grasp.felt, 0.0, squeeze)
-    met *= clamp(1.5 * (1.0 - closing / (_SURGE_SHARE * speed)), 0.0, 1.0)
+    half, force = 0.5 * grasp.narrowest, 0.0
+    if grasp.hold != Hold.EMPTY:
+        stiffness = min(_stiffness(hands[0], tools[0], axis), _stiffness(hands[1], tools[1], axis))
+        half, force = 0.5 * grasp.width, _squeeze(grasp, closing, speed, stiffness, dt)
     for side in range(2):
         hand, inward = hands[side], scale(axis, 1.0 - 2.0 * side)
         _lead(hand.reference, reference, scale(inward, -half), load_matrix(grasp.rotations[side]))
         copy_motion(hand.reference, hand.target)
-        # As in a press, what is not yet met accelerates the tool, to where its damping holds it.
-        mass = max(dot(inward, times6(tools[side].inertia, (inward, ZERO))[0]), 1e-9)
-        most = 2.0 * hand.tuning.bandwidth * _CLOSING_SHARE * speed
-        store6(hand.press.carried, (scale(inward, met), ZERO))
-        store6(hand.press.driving, (scale(inward, min((squeeze - met) / mass, most)), ZERO))
-        hand.restless = grasp.hold == Hold.CLOSING
+        store6(hand.press.carried, (scale(inward, force), ZERO))
+        hand.settled = control.settled
+
+
+@kernel
+def _squeeze(grasp: Grasp, closing: float, speed: float, stiffness: float, dt: float) -> float:
+    """The force [N] for each tool. It grows until the squeeze is felt, but no faster than keeps
+    their `closing` to its share of the contact `speed`."""
+    met = max(grasp.felt, 0.0)
+    stiffness *= min(1.0 + met / _TOUCH, 3.0)  # on the object, it builds up sooner
+    rate = min(
+        _FORCE_GAIN * (grasp.squeeze - grasp.felt), stiffness * (_CLOSING_SHARE * speed - closing)
+    )
+    lead = _LEAD + _LEAD_SHARE * grasp.squeeze
+    grasp.force = clamp(grasp.force + rate * dt, -lead, min(met, grasp.squeeze) + lead)
+    # An object that is lost shows in the speed long before it does in the estimate.
+    return grasp.force * clamp(2.0 * (1.0 - closing / (_SURGE_SHARE * speed)), 0.0, 1.0)
+
+
+@kernel
+def _stiffness(hand: GroupControl, tool: Task, axis: Vector) -> float:
+    """[N/m] that the hand's law would have along `axis`."""
+    return dot(axis, times6(tool.inertia, (axis, ZERO))[0]) * hand.tuning.bandwidth**2
 
 
 @kernel
@@ -143,8 +165,7 @@ def _find_internal(
     grasp: Grasp, hands: tuple[GroupControl, GroupControl], tools: tuple[Task, Task], axis: Vector
 ) -> None:
     """Write the part of each tool's wrench that does nothing to the object's motion."""
-    first = sub6(load6(hands[0].press.tare), load6(tools[0].external))
-    second = sub6(load6(hands[1].press.tare), load6(tools[1].external))
+    first, second = scale6(load6(tools[0].external), -1.0), scale6(load6(tools[1].external), -1.0)
     force, width = scale(sub(first[0], second[0]), 0.5), grasp.width
     moment = sub(add(first[1], second[1]), scale(cross(axis, force), width))
     # That net moment is exerted by a couple of forces where it can be, and else by the wrists.

@@ -43,7 +43,6 @@ class Press(Layout):
     touched_at: Array3  # where a guarded move ended, and left its tare
     felt: Array6  # what the contact takes along the force axes
     carried: Array6  # the part of that which is wanted
-    driving: Array6  # the acceleration that supplies the rest
 
 
 @kernel
@@ -75,8 +74,8 @@ def free_force_axes(press: Press, task: Task, motion: Motion) -> None:
 @kernel
 def exert(
     press: Press, task: Task, external: Spatial, unaided: Spatial, tuning: ToolTuning, now: float
-) -> None:
-    """Write `press.felt`, `press.carried` and `press.driving`.
+) -> Spatial:
+    """Write `press.felt` and `press.carried`, and return the acceleration that supplies the rest.
 
     What a contact carries goes through Jᵀ. The rest would only accelerate the tool, so it goes
     through Λ, where it leaves the other axes alone, and is bounded so that the law's damping
@@ -106,7 +105,7 @@ def exert(
         acceleration = add6(acceleration, scale6(axis, driving + relief * damping * speed))
     store6(press.felt, felt)
     store6(press.carried, carried)
-    store6(press.driving, acceleration)
+    return acceleration
 
 
 @kernel

@@ -56,7 +56,8 @@ def advance_cartesian(group: GroupControl, task: Task, now: float, dt: float) ->
     if group.gap > _NOTICEABLE_GAP:
         lost = on_task_axes(task, sub6(error, times6(task.mobility, times6(task.inertia, error))))
         group.out_of_reach = _size(lost) > _LOST_SHARE * group.gap
-    group.settled = is_settled(group, error) and not group.restless
+    if group.source != Source.GRASP:  # then it is as settled as the object
+        group.settled = is_settled(group, error)
 
 
 @kernel

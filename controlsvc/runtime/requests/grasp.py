@@ -81,7 +81,7 @@ def _check_opposed(hands: list[Mover], width: float) -> None:
 
 def _set_up(held: TaskMover, hands: list[Mover], axis: Array) -> None:
     """The object's frame begins with the base's axes."""
-    terms, held.grasp.axis = held.group.task, axis
+    terms, held.grasp.axis, held.grasp.force = held.group.task, axis, 0.0
     terms.count, terms.axes[:], terms.all_axes = hands[0].group.task.count, 1.0, True
     terms.mobility = terms.inertia = np.eye(6)  # the tools tell what is out of reach
     terms.jacobian[:] = terms.inverse[:] = 0.0
@@ -92,7 +92,3 @@ def _set_up(held: TaskMover, hands: list[Mover], axis: Array) -> None:
         hand.steering.begin(Activity.CARTESIAN, Source.GRASP)
         hand.claim_shared_joints()
         held.grasp.rotations[side], group.tree.effort.switched = group.task.rotation, True
-        # The tools may already press on the object, so nothing along their line is tared.
-        tare = group.task.inverse @ group.tree.observer.cancelled
-        tare[:3] -= tare[:3] @ axis * axis
-        group.control.press.tare = tare

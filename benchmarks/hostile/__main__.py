@@ -1,0 +1,38 @@
+"""Seeded episodes of hostile commands on MuJoCo, with its joint stops off.
+
+python -m benchmarks.hostile [EPISODES] [FIRST_SEED]
+"""
+
+import sys
+from concurrent.futures import ProcessPoolExecutor
+
+import numpy as np
+
+from benchmarks.hostile.episode import Outcome, episode
+from controlsvc.robot import shipped_robots
+
+
+def main(episodes: int = 1000, first_seed: int = 0) -> int:
+    names = sorted(shipped_robots())
+    outcomes: dict[str, list[Outcome]] = {name: [] for name in names}
+    seeds = range(first_seed, first_seed + episodes)
+    robots = [names[seed // 2 % len(names)] for seed in seeds]
+    with ProcessPoolExecutor() as pool:
+        for name, seed, outcome in zip(
+            robots, seeds, pool.map(episode, robots, seeds), strict=True
+        ):
+            outcomes[name].append(outcome)
+            if not outcome.is_safe:
+                print(f"{name}, seed {seed}: {outcome}", flush=True)
+    print("| Robot | Safe | Least room to a limit | Top speed, of its limit | Below the table |")
+    print("|---|---|---|---|---|")
+    for name, results in outcomes.items():
+        beyond, speed, _, below = np.max([result[:4] for result in results], axis=0)
+        safe = f"{sum(result.is_safe for result in results)} of {len(results)}"
+        under = max(below, 0.0) * 1e3
+        print(f"| {name} | {safe} | {-beyond * 1e3:.1f} mrad | {speed:.1%} | {under:.1f} mm |")
+    return int(not all(result.is_safe for results in outcomes.values() for result in results))
+
+
+if __name__ == "__main__":
+    sys.exit(main(*map(int, sys.argv[1:])))

@@ -1,0 +1,168 @@
+"""Hostile joint streams, paths, torques and tasks."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from benchmarks.hostile.poses import anywhere
+from benchmarks.scenarios import Side, shifted
+from controlsvc.errors import Refused
+from controlsvc.names import AXES
+from controlsvc.pose import Array
+
+Random = np.random.Generator
+Send = Callable[[], object]
+
+
+@contextmanager
+def _may_be(*codes: str) -> Iterator[None]:
+    try:
+        yield
+    except Refused as refusal:
+        if refusal.code not in codes:
+            raise
+
+
+def _any_q(arm: Side, random: Random, beyond: float = 1.0) -> Array:
+    ends = arm.robot.per_joint("lower") - beyond, arm.robot.per_joint("upper") + beyond
+    return random.uniform(*ends)
+
+
+def _any_axes(random: Random, most: int) -> list[str]:
+    return random.permutation(AXES)[: random.integers(1, min(most, 6) + 1)].tolist()
+
+
+def _maybe_springs(arm: Side, random: Random) -> None:
+    stiffness = 100.0 * np.diag(arm.model.mass_matrix(arm.q))
+    with _may_be("gain_too_high"):
+        arm.set_joint_impedance(stiffness if random.random() < 0.3 else None)
+
+
+def _beyond_the_ends(arm: Side, random: Random) -> Send:
+    _maybe_springs(arm, random)
+    goal = _any_q(arm, random)
+    return lambda: arm.servo_joints(goal)
+
+
+def _joint_jumps(arm: Side, random: Random) -> Send:
+    _maybe_springs(arm, random)
+    return lambda: arm.servo_joints(_any_q(arm, random))
+
+
+def _joint_lies(arm: Side, random: Random) -> Send:
+    def send() -> None:
+        qd, qdd = random.normal(size=(2, len(arm.q))) * [[100], [1e6]]
+        arm.servo_joints(_any_q(arm, random), qd, qdd, arm.now() + random.uniform(-0.3, 0.3))
+
+    return send
+
+
+def _wild_joint_chunks(arm: Side, random: Random) -> Send:
+    times = np.linspace(-0.1, 0.3, 4)
+    return lambda: arm.servo_joint_chunk(arm.now() + times, [_any_q(arm, random) for _ in times])
+
+
+def _hasty_trajectories(arm: Side, random: Random) -> Send:
+    """One that is as fast as will be taken, and then others that must not disturb it."""
+    arm.stop()
+    arm.enable()
+    arm.sleep(0.5)
+    start = arm.state().q
+
+    def offer(seconds: float) -> None:
+        way = _any_q(arm, random, 0.0) - start
+        qs = start + np.outer((0.0, 1.0, -0.05), way * random.uniform(0.1, 0.6))
+        with _may_be("too_fast", "outside_limits", "wrong_start"):
+            arm.follow_trajectory(seconds * np.arange(3), qs, wait=False)
+
+    for seconds in np.geomspace(0.1, 3.0, 60):
+        offer(seconds)
+        if arm.state().mode == "joint":
+            break
+    return lambda: offer(0.05)
+
+
+def _sharp_waypoints(arm: Side, random: Random) -> Send:
+    def send() -> None:
+        sizes = random.choice([1e-6, 0.003, 0.3], (random.integers(1, 9), 1))
+        here, ways = arm.state().pose, random.normal(size=(len(sizes), 6)) * sizes
+        poses = [shifted(here, way[:3], 3 * way[3:]) for way in ways]
+        with _may_be("outside_limits"):
+            arm.move_through(poses, 100.0, random.choice([0.0, 0.01, 10.0]), wait=False)
+
+    send()
+    return lambda: random.random() < 0.05 and send()
+
+
+def _torques(arm: Side, random: Random) -> Callable[[], Array]:
+    """Saturated, saturated and flipping now and then, or noise of any size."""
+    most, flips = arm.robot.per_joint("max_torque"), random.choice([0.0, 0.1, 1.0])
+    signs, size = random.choice([-1.0, 0.0, 1.0], len(most)), random.choice([0.1, 1.0, 1e6])
+
+    def draw() -> Array:
+        if random.random() < flips:
+            signs[:] = random.uniform(-1, 1, len(most))
+        return np.asarray(size * most * signs)
+
+    return draw
+
+
+def own_torques(arm: Side, random: Random) -> Send:
+    draw = _torques(arm, random)
+    return lambda: arm.servo_torque(draw())
+
+
+def extra_torques(arm: Side, random: Random) -> Send:
+    draw, beneath = _torques(arm, random), random.integers(3)
+    goal = shifted(arm.state().pose, random.normal(size=3) * 0.2)
+    if beneath == 0:
+        arm.freedrive()
+
+    def send() -> None:
+        arm.servo_extra_torque(draw())
+        if beneath == 1:
+            arm.servo(goal)
+
+    return send
+
+
+def _axes_and_postures(arm: Side, random: Random) -> Send:
+    goal = shifted(arm.state().pose, random.normal(size=3) * 0.1)
+
+    def send() -> None:
+        arm.servo(goal)
+        if random.random() < 0.05:
+            arm.set_axes(_any_axes(random, len(arm.q)))
+            arm.set_posture(_any_q(arm, random, 0.0))
+
+    return send
+
+
+def _links_anywhere(arm: Side, random: Random) -> Send:
+    """Two tasks that conflict with each other and with the tool's."""
+    arm.set_axes(_any_axes(random, len(arm.q)))
+    tasks = []
+    for joint in random.choice(len(arm.q), 2):
+        with _may_be("too_many_tasks"):
+            link = arm.add_task(arm.model.joints[joint].child, _any_axes(random, 6))
+            tasks.append((link, anywhere(random, 1.0)))
+    return lambda: [link.servo(goal) for link, goal in tasks]
+
+
+def grasps(arm: Side, random: Random) -> Send:
+    """Of nothing, which is then sent anywhere. One arm alone has link tasks instead."""
+    if len(arm.trial.robot.groups) < 2:
+        return _links_anywhere(arm, random)
+    arm.trial.move_home(speed=1.5)
+    for name in (names := arm.trial.describe().groups):
+        arm.trial.group(name).set_axes(AXES)
+    arm.trial.end_lease()  # which removes the links' tasks
+    box, goal = arm.trial.grasp(*names, squeeze=random.uniform(1, 8)), anywhere(random, 1.0)
+    jumps = random.random() < 0.5
+    return lambda: box.servo(anywhere(random, 1.0) if jumps else goal)
+
+
+JOINTS = _beyond_the_ends, _joint_jumps, _joint_lies, _wild_joint_chunks, _hasty_trajectories
+TORQUES = own_torques, extra_torques
+TASKS = _sharp_waypoints, _axes_and_postures, _links_anywhere, grasps

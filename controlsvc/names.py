@@ -53,6 +53,14 @@ class Limit(IntEnum):
     PAYLOAD = 10  # the declared one is not felt, so the model goes without it
     REACH = 11  # the reference has gone where the arm can hardly follow
     TOO_FAST = 12  # the reference cannot keep to timed setpoints within the limits
+    ACCELERATION = 13  # under a client's torque
 
 
-JOINT_LIMITS = (Limit.POSITION, Limit.VELOCITY, Limit.TORQUE, Limit.TORQUE_RATE, Limit.OVERLOAD)
+JOINT_LIMITS = (
+    Limit.POSITION,
+    Limit.VELOCITY,
+    Limit.ACCELERATION,
+    Limit.TORQUE,
+    Limit.TORQUE_RATE,
+    Limit.OVERLOAD,
+)

@@ -36,7 +36,9 @@ class Steering:
         """Carry on from the present reference, with no commanded wrench."""
         control = self._control
         self.end_press()
-        if control.activity is not activity and self._power[0]:
+        if control.activity is Activity.TORQUE:  # fading a client's torque out would prolong it
+            self._tree.effort.switched, self._tree.effort.step[:] = False, 0.0
+        elif control.activity is not activity and self._power[0]:
             self._tree.effort.switched = True
         if control.source is Source.BRAKE and source is not Source.BRAKE:
             self._note_load()
@@ -84,11 +86,10 @@ class Steering:
             self._tree.posture[self.group.joints] = self._posture
 
     def catch(self) -> None:
-        """Take over from a client's own law. Fading its torque out would prolong it."""
+        """Take over from a client's own law. It may have pressed on something."""
         self._let_go()
         self._start_from_arm(self._control.owns)
         self.begin(Activity.JOINT)
-        self._tree.effort.switched, self._tree.effort.step[:] = False, 0.0
 
     def rest_on_contact(self, untouched: Array) -> None:
         """Hold here. A press that begins here counts from the external wrench `untouched` (6,)."""

@@ -1,7 +1,7 @@
-"""Each joint's limits on position and speed."""
+"""Each joint's limits on position and speed, and on what a client's torque accelerates it by."""
 
 from controlsvc.control.algebra import clamp
-from controlsvc.control.barriers.table import BarrierTable, approach, bound_joint
+from controlsvc.control.barriers.table import BarrierTable, approach, bound_joint, speed_share
 from controlsvc.control.dynamics import Dynamics
 from controlsvc.control.tuning import JointTuning
 from controlsvc.jit import kernel
@@ -11,6 +11,7 @@ from controlsvc.pose import Array
 
 _PLAY = 0.002  # [rad] that a limit keeps behind a joint that started outside; see walls.py
 _NOISE = 0.04  # of a joint's speed limit
+_DRIVEN = 2.0  # of the acceleration that a law of ours may correct with
 
 
 class JointRange(Layout):
@@ -47,7 +48,8 @@ def bound_joints(
     for i in range(dynamics.count):
         gain, q, qd = tuning.barrier_gain, dynamics.q[i], dynamics.qd[i]
         # Damping inside the drive has no delay, so a light joint can be held far more firmly.
-        firmness, fastest = gain + table.damping[i] / table.mass[i, i], tuning.barrier_velocity[i]
+        firmness = gain + table.damping[i] / table.mass[i, i]
+        fastest = speed_share(table) * tuning.barrier_velocity[i]
         bound_joint(table, i, -firmness * (fastest + qd), firmness * (fastest - qd), Limit.VELOCITY)
         if fenced:
             noise, braking = _NOISE * fastest, tuning.joint_braking[i]
@@ -58,3 +60,7 @@ def bound_joints(
         if table.least[i] > table.most[i]:
             least = clamp(-table.acceleration[i], table.most[i], table.least[i])
             table.least[i] = table.most[i] = least
+        if table.driven:  # a light joint would else be past any barrier within two ticks
+            most, wanted = _DRIVEN * tuning.max_joint_correction[i], table.acceleration[i]
+            least, most = min(-most, table.most[i] + wanted), max(most, table.least[i] + wanted)
+            bound_joint(table, i, least, most, Limit.ACCELERATION)

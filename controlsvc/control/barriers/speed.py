@@ -1,6 +1,6 @@
 """A tool's limits on speed and on turning."""
 
-from controlsvc.control.barriers.table import BarrierTable, bound_tool
+from controlsvc.control.barriers.table import BarrierTable, bound_tool, speed_share
 from controlsvc.control.task import Task
 from controlsvc.control.tuning import ToolTuning
 from controlsvc.jit import kernel
@@ -20,7 +20,7 @@ def bound_speed(table: BarrierTable, task: Task, tool: ToolTuning, gain: float, 
         speed = norm(velocity)
         way, room = (
             scale(velocity, 1.0 / speed) if speed > 1e-6 else ZERO,
-            tool.max_speed[part] - speed,
+            speed_share(table) * tool.max_speed[part] - speed,
         )
         most = gain * room * (1.0 if room > 0.0 else _FIRMER)
         bound_tool(table, task, (ZERO, way) if part else (way, ZERO), most, Limit.TOOL_SPEED, group)

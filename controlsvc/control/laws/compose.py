@@ -29,6 +29,7 @@ from controlsvc.layout import Rows
 from controlsvc.mechanics.spatial import ZERO6, load6
 
 _SWITCH_TIME = 0.08  # [s], the time constant with which a switch's step fades
+_AFTERMATH = 0.25  # [s] for our law to catch an arm that a client's torque has driven
 _POSED = 0.02  # [rad/s] that a chosen posture still asks of a joint
 
 
@@ -88,10 +89,13 @@ def finish_laws(
     """After the laws of all tasks: complete the effort's `support` and the groups' pushes."""
     dynamics, effort, count = tree.dynamics, tree.effort, tree.dynamics.count
     for group in groups:
+        if now < max(group.sent_torque.expiry, group.extra_torque.expiry):
+            tree.driven_until = now + _AFTERMATH
         if now < group.extra_torque.expiry:
             add_sent_torque(group.extra_torque, count, tree.tuning, dt, group.push)
         for i in range(count if group.has_posture else 0):
             group.settled &= not group.owns[i] or abs(effort.velocity[i]) < _POSED
+    tree.barriers.driven = now < tree.driven_until
     damp_on_drives(effort, dynamics, tree.tuning)
     add_product(dynamics.mass, effort.acceleration, count, effort.support)
     mirror(groups, tasks, tree.joint_reference, dynamics, tree.posture)

@@ -24,7 +24,7 @@ _ENTRIES = JOINTS.capacity + MAX_ROWS
 _UNBOUNDED = 1e30  # daqp's infinity
 _TOUCHING = 1e-4  # [rad/s² or m/s²] from a bound
 _BROKEN = 1.0  # likewise, beyond one
-_DRIVEN_SPEED = 0.9
+_DRIVEN_SPEED = 0.85
 
 
 class BarrierTable(Layout):

@@ -139,7 +139,13 @@ def sum_torque(tree: Tree, groups: Rows[GroupControl], tasks: Rows[Task], dt: fl
     fading = math.exp(-dt / _SWITCH_TIME)
     for i in range(dynamics.count):
         friction = friction_feedforward(tuning, i, effort.velocity[i], dynamics.qd[i])
-        fed = friction if is_tracking(effort.activity[i]) and observer.present[i] else 0.0
+        aided = is_tracking(effort.activity[i])
+        fed = friction if aided and observer.present[i] else 0.0
+        if aided != effort.aided[i] and tree.barriers.driven:
+            # The residual has learnt the friction. Counted twice, it hides a joint's overspeed.
+            observer.residual[i] += fed - effort.feedforward[i]
+            observer.expected_friction[i] -= fed - effort.feedforward[i]
+        effort.aided[i] = aided
         torque = effort.support[i] + fed
         if weight < 1.0 and observer.present[i]:
             fed *= weight

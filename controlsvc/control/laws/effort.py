@@ -22,6 +22,7 @@ class Effort(Layout):
     felt: PerJoint  # what the contacts take along force axes
     # The sum, on its way to the gate.
     feedforward: PerJoint  # of friction
+    aided: JointFlags  # the law has any
     step: PerJoint  # what is left of the step that a switch would make
     torque: PerJoint
     switched: bool  # a law or the model has changed: fade out that step

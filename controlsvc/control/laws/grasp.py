@@ -9,9 +9,6 @@ from typing import Annotated
 
 from controlsvc.control.algebra import (
     clamp,
-    clamp6,
-    displaced,
-    placement,
     store_placement,
     times6,
 )
@@ -34,10 +31,12 @@ from controlsvc.mechanics.vectors import (
     load,
     load_matrix,
     multiply,
+    norm,
     rotate,
     rotation_between,
     rotation_exp,
     scale,
+    store,
     sub,
     transpose,
 )
@@ -95,8 +94,7 @@ def carry(
         offset = sub(load(tools[side].position), load(held.position))
         borrow_walls(control.walls, hands[side].walls, offset)
     advance_cartesian(control, held, now, dt)
-    if control.gap > _SLACK:
-        _wait_for_object(control, held)
+    _wait_for_object(control, held)
     control.push_share = min(hands[0].push_share, hands[1].push_share)
     control.out_of_reach = hands[0].out_of_reach or hands[1].out_of_reach
 
@@ -129,9 +127,12 @@ def _squeeze(grasp: Grasp, closing: float, speed: float, stiffness: float, dt: f
         _FORCE_GAIN * (grasp.squeeze - grasp.felt), stiffness * (_CLOSING_SHARE * speed - closing)
     )
     lead = _LEAD + _LEAD_SHARE * grasp.squeeze
-    grasp.force = clamp(grasp.force + rate * dt, -lead, min(met, grasp.squeeze) + lead)
     # An object that is lost shows in the speed long before it does in the estimate.
-    return grasp.force * clamp(2.0 * (1.0 - closing / (_SURGE_SHARE * speed)), 0.0, 1.0)
+    calm = clamp(2.0 * (1.0 - closing / (_SURGE_SHARE * speed)), 0.0, 1.0)
+    grasp.force = clamp(
+        grasp.force + rate * dt, -lead * calm, calm * (min(met, grasp.squeeze) + lead)
+    )
+    return grasp.force
 
 
 @kernel
@@ -147,17 +148,18 @@ def _as_seen(grasp: Grasp, tool: Task, side: int) -> Matrix:
 
 @kernel
 def _wait_for_object(control: GroupControl, held: Task) -> None:
-    error, twist, actual = load6(control.error), load6(control.reference.twist), load6(held.twist)
-    near = clamp6(error, _SLACK, _SLACK / LEVER)
-    store_placement(control.reference, displaced(placement(held), near))
-    linear = twist[0] if near[0] == error[0] else _no_faster(twist[0], actual[0], error[0])
-    angular = twist[1] if near[1] == error[1] else _no_faster(twist[1], actual[1], error[1])
-    store6(control.reference.twist, (linear, angular))
+    reference, error = control.reference, load6(control.error)
+    for part in range(2):
+        distance, rows = norm(error[part]), slice(3 * part, 3 * part + 3)
+        if distance * (LEVER if part else 1.0) > _SLACK:
+            way = scale(error[part], 1.0 / distance)
+            _limit_along(reference.twist[rows], way, max(dot(load(held.twist[rows]), way), 0.0))
+            _limit_along(reference.acceleration[rows], way, 0.0)
 
 
 @kernel
-def _no_faster(wanted: Vector, actual: Vector, way: Vector) -> Vector:
-    return sub(wanted, scale(way, max(dot(sub(wanted, actual), way), 0.0) / dot(way, way)))
+def _limit_along(vector: Array, way: Vector, most: float) -> None:
+    store(vector, sub(load(vector), scale(way, max(dot(load(vector), way) - most, 0.0))))
 
 
 @kernel

@@ -211,6 +211,23 @@ class BoxTrial(Trial):
         return self.plant.box_pose()
 
 
+def put_foam(trial: Trial, clearance: float, stiffness: float = 2000.0) -> None:
+    """Put a weightless block of `stiffness` [N/m] between the two tools of any trial on MuJoCo."""
+    first, second = (side.true_pose() for side in sides(trial))
+    width, bare = first.distance_to(second) - 2 * clearance, trial.plant._scene
+
+    def with_foam() -> str:
+        root = fromstring(bare())
+        spring = {"stiffness": _text([stiffness]), "springlength": _text([width, 1e3])}
+        tendon = SubElement(SubElement(root, "tendon"), "spatial", spring)
+        for tip in "tip0", "tip1":
+            SubElement(tendon, "site", site=tip)
+        return tostring(root, encoding="unicode")
+
+    trial.plant._scene = with_foam
+    trial.plant._build()
+
+
 def facing(trial: BoxTrial) -> BoxTrial:
     """Enable the robot, and bring its tools in front of it, mirrored and `APART_M` apart along y.
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from benchmarks.box import put_foam
 from benchmarks.scenarios import Side, Trial, shifted, sides
 from controlsvc import Pose
 from controlsvc.pose import Array
@@ -166,19 +167,8 @@ def elbow(arm: Side, random: Random) -> Stream:
 
 
 def grasp(arm: Side, random: Random) -> Stream:
-    """With a block of foam between the tools, which a spring stands for."""
-    pair, trial = sides(arm.trial), arm.trial
-    width = pair[0].true_pose().distance_to(pair[1].true_pose()) - 0.004
-    exerted = np.zeros((2, 3))
-
-    def resist() -> None:
-        way = pair[1].true_pose().position - pair[0].true_pose().position
-        force = 1000.0 * max(width / np.linalg.norm(way) - 1.0, 0.0) * way
-        for side, before, now in zip(pair, exerted, (-force, force), strict=True):
-            side.tool.external_wrench[:3] += now - before
-            before[:] = now
-
-    trial.on_tick.append(resist)
+    trial = arm.trial
+    put_foam(trial, clearance=0.002)
     box = trial.grasp(*trial.describe().groups, squeeze=5.0)
     start, began, way = box.state().reference_pose, arm.now(), _size(arm) * _direction(random)
     return lambda: box.servo(shifted(start, way * np.sin(2.0 * (arm.now() - began))))

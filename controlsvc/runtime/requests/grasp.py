@@ -21,6 +21,7 @@ from controlsvc.runtime.supervisor import Supervisor
 
 _LONGEST_CLOSING, _NARROWEST = 0.1, 0.02  # [m]
 _OPENING = 0.005  # [m] by which each tool backs off
+_DEADBAND = 0.7  # of the tolerance of a move
 _FORCE_AXES = np.repeat((1.0, 0.0), 3)
 
 
@@ -46,6 +47,8 @@ def grasp(supervisor: Supervisor, first: str, second: str, squeeze: float) -> No
         held = whole.added.vacancy(hands[0].group)
         _set_up(held, hands, axis)
         whole.added.add(held, hands)
+        # The wrists give a little under what they exert on each other, and would hunt for less.
+        held.group.control.tuning.deadband = _DEADBAND * held.group.settings.control.arrival_m
     closing = SLIP if held.hold is Hold.HOLDING else _LONGEST_CLOSING
     held.grasp.narrowest = max(width - closing, _NARROWEST)
     held.grasp.squeeze, held.grasp.gripped_for, held.grasp.hold = squeeze, 0.0, Hold.CLOSING

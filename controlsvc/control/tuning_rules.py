@@ -97,9 +97,10 @@ def tune_tool_space(space: Space, tuning: ToolTuning) -> None:
 
 
 def tune_joint_space(space: Space, tuning: JointTuning, max_acceleration: Array) -> None:
-    space.joints, space.parts, space.period = True, len(max_acceleration), tuning.period
-    space.speed = tuning.barrier_velocity - _REFERENCE_ROOM * tuning.max_velocity
-    space.acceleration, space.swing = max_acceleration, _SWING / tuning.joint_lever
+    n = len(max_acceleration)
+    space.joints, space.parts, space.period = True, n, tuning.period
+    space.speed[:n] = tuning.barrier_velocity - _REFERENCE_ROOM * tuning.max_velocity
+    space.acceleration[:n], space.swing[:n] = max_acceleration, _SWING / tuning.joint_lever
 
 
 def _tune_each_joint(

@@ -19,7 +19,8 @@ from controlsvc.layout import JOINTS
 from controlsvc.names import AXES
 from controlsvc.pose import Array
 from controlsvc.protocol import commands
-from controlsvc.protocol.commands import MAX_CHUNK_POINTS, MAX_NAME_LENGTH, PER_POINT, LoopCommand
+from controlsvc.protocol.checks import MAX_NAME_LENGTH
+from controlsvc.protocol.commands import MAX_CHUNK_POINTS, PER_POINT, LoopCommand
 from controlsvc.protocol.description import known_group
 
 OPS: tuple[type[commands.Command], ...] = get_args(LoopCommand)

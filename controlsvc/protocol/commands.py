@@ -4,24 +4,27 @@ SI units. Poses and twists are the tool frame's, in base axes, linear part first
 the daemon's clock. What depends on the robot or on the mode is the controller's to check.
 """
 
-import math
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import Literal, Self
 
 import msgspec
 
-from controlsvc.errors import InvalidInput, shown
-from controlsvc.names import AXES, LawName
+from controlsvc.errors import InvalidInput
 from controlsvc.names import Axis as Axis
+from controlsvc.names import LawName
 from controlsvc.pose import Pose, check_quaternion
+from controlsvc.protocol.checks import (
+    check_axes,
+    check_names,
+    check_not_negative,
+    check_numbers,
+    check_points,
+    check_positive,
+)
 
 MAX_CHUNK_POINTS = 128
 MAX_TRAJECTORY_POINTS = 10_000
-MAX_NAME_LENGTH = 128
-SHORTEST_STEP = 0.99e-4  # [s] between points: 0.1 ms, however that was rounded
 _NUMBERS_A_PIECE = 6000  # of a trajectory, so that each fits a message
-MAX_MAGNITUDE = 1e9  # of any number, so that no square of one overflows
 
 Vector3 = tuple[float, float, float]
 Vector6 = tuple[float, float, float, float, float, float]
@@ -36,71 +39,13 @@ NO_SUCH_TASK = (
 )
 
 
-def _check_numbers(name: str, value: object) -> None:
-    for index, number in enumerate(value if isinstance(value, tuple) else (value,)):
-        if isinstance(number, tuple):
-            _check_numbers(f"{name}[{index}]", number)
-        elif isinstance(number, float | int) and not abs(number) <= MAX_MAGNITUDE:
-            code = "not_finite" if number != number or abs(number) == math.inf else "invalid_value"
-            found = shown(value)
-            if isinstance(value, tuple) and len(value) > 7:  # too long to show
-                name, found = f"{name}[{index}]", shown(number)
-            raise InvalidInput(
-                f"{name} must be finite and within ±{MAX_MAGNITUDE:g}, not {found}.", code=code
-            )
-
-
-def _check_points(
-    times: tuple[float, ...], fewest: int, most: int, **columns: tuple[object, ...] | None
-) -> None:
-    """Of a chunk or a trajectory."""
-    if not fewest <= len(times) <= most:
-        raise InvalidInput(
-            f"times must have {fewest} to {most} entries, not {len(times)}.", code="wrong_length"
-        )
-    for name, column in columns.items():
-        if column is not None and len(column) != len(times):
-            raise InvalidInput(
-                f"{name} must have an entry for each of the {len(times)} times, not {len(column)}.",
-                code="wrong_length",
-            )
-    for index, (before, time) in enumerate(pairwise(times), start=1):
-        if time - before < SHORTEST_STEP:
-            raise InvalidInput(
-                f"times must rise, by 0.1 ms or more a point; times[{index}] is {time:.9g}, "
-                f"after {before:.9g}."
-            )
-
-
-def _check_names(**names: str) -> None:
-    for field, name in names.items():
-        if not 1 <= len(name) <= MAX_NAME_LENGTH:
-            raise InvalidInput(f"{field} must be a name of 1 to {MAX_NAME_LENGTH} characters.")
-
-
-def _check_axes(axes: tuple[Axis, ...]) -> None:
-    if not axes or len({*axes}) < len(axes):
-        raise InvalidInput(f"axes must name one or more of {', '.join(AXES)}, each once.")
-
-
-def _check_positive(**values: float | None) -> None:
-    for name, value in values.items():
-        if value is not None and value <= 0:
-            raise InvalidInput(f"{name} must be above 0, not {value:g}.")
-
-
-def _check_not_negative(name: str, values: tuple[float, ...]) -> None:
-    if any(value < 0 for value in values):
-        raise InvalidInput(f"{name} must not be negative, not {shown(values)}.")
-
-
 class WirePose(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     position: Vector3
     quat_xyzw: Quaternion
 
     def __post_init__(self) -> None:
-        _check_numbers("position", self.position)
-        _check_numbers("quat_xyzw", self.quat_xyzw)
+        check_numbers("position", self.position)
+        check_numbers("quat_xyzw", self.quat_xyzw)
         check_quaternion("quat_xyzw", self.quat_xyzw)
 
     @classmethod
@@ -118,7 +63,7 @@ class Command(
 ):
     def __post_init__(self) -> None:
         for name in self.__struct_fields__:
-            _check_numbers(name, getattr(self, name))
+            check_numbers(name, getattr(self, name))
         self._check()
 
     def _check(self) -> None:
@@ -137,7 +82,7 @@ class FrameCommand(GroupCommand, frozen=True, kw_only=True):
     task: int | None = None
 
     def _check_task(self, **forces: object) -> None:
-        _check_positive(task=self.task)
+        check_positive(task=self.task)
         for name, value in forces.items():
             if self.task is not None and value is not None:
                 raise InvalidInput(f"{name} is for a tool, not for an added task. Leave it out.")
@@ -183,7 +128,7 @@ class MoveTo(FrameCommand, frozen=True, kw_only=True, tag="move_to"):
     stop_force: float | None = None  # [N]: a guarded move, which ends on this much contact
 
     def _check(self) -> None:
-        _check_positive(speed=self.speed, timeout=self.timeout, stop_force=self.stop_force)
+        check_positive(speed=self.speed, timeout=self.timeout, stop_force=self.stop_force)
         self._check_task(stop_force=self.stop_force)
 
 
@@ -195,7 +140,7 @@ class MoveJoints(JointCommand, frozen=True, kw_only=True, tag="move_joints"):
     timeout: float | None = None
 
     def _check(self) -> None:
-        _check_positive(speed=self.speed, timeout=self.timeout)
+        check_positive(speed=self.speed, timeout=self.timeout)
 
 
 class Servo(FrameCommand, frozen=True, kw_only=True, tag="servo"):
@@ -234,7 +179,7 @@ class ServoChunk(GroupCommand, frozen=True, kw_only=True, tag="servo_chunk"):
 
     def _check(self) -> None:
         columns = {"poses": self.poses, "gripper_widths": self.gripper_widths}
-        _check_points(self.times, 1, MAX_CHUNK_POINTS, **columns)
+        check_points(self.times, 1, MAX_CHUNK_POINTS, **columns)
 
 
 class Freedrive(JointCommand, frozen=True, kw_only=True, tag="freedrive"):
@@ -246,8 +191,8 @@ class Gripper(GroupCommand, frozen=True, kw_only=True, tag="gripper"):
     force: float | None = None  # [N]; at most, and by default, the robot's cap
 
     def _check(self) -> None:
-        _check_not_negative("width", (self.width,))
-        _check_positive(force=self.force)
+        check_not_negative("width", (self.width,))
+        check_positive(force=self.force)
 
 
 class SetLaw(JointCommand, frozen=True, kw_only=True, tag="set_law"):
@@ -257,7 +202,7 @@ class SetLaw(JointCommand, frozen=True, kw_only=True, tag="set_law"):
     bandwidth: float | None = None
 
     def _check(self) -> None:
-        _check_positive(bandwidth=self.bandwidth)
+        check_positive(bandwidth=self.bandwidth)
 
 
 class SetImpedance(GroupCommand, frozen=True, kw_only=True, tag="set_impedance"):
@@ -267,8 +212,8 @@ class SetImpedance(GroupCommand, frozen=True, kw_only=True, tag="set_impedance")
     damping_ratio: float = 1.0
 
     def _check(self) -> None:
-        _check_not_negative("stiffness", self.stiffness)
-        _check_positive(damping_ratio=self.damping_ratio)
+        check_not_negative("stiffness", self.stiffness)
+        check_positive(damping_ratio=self.damping_ratio)
 
 
 class SetJointImpedance(JointCommand, frozen=True, kw_only=True, tag="set_joint_impedance"):
@@ -278,8 +223,8 @@ class SetJointImpedance(JointCommand, frozen=True, kw_only=True, tag="set_joint_
     damping_ratio: float = 1.0
 
     def _check(self) -> None:
-        _check_not_negative("stiffness", self.stiffness or ())
-        _check_positive(damping_ratio=self.damping_ratio)
+        check_not_negative("stiffness", self.stiffness or ())
+        check_positive(damping_ratio=self.damping_ratio)
 
 
 class SetPayload(GroupCommand, frozen=True, kw_only=True, tag="set_payload"):
@@ -289,7 +234,7 @@ class SetPayload(GroupCommand, frozen=True, kw_only=True, tag="set_payload"):
     center: Vector3 = (0.0, 0.0, 0.0)
 
     def _check(self) -> None:
-        _check_not_negative("mass", (self.mass,))
+        check_not_negative("mass", (self.mass,))
 
 
 class SetTool(GroupCommand, frozen=True, kw_only=True, tag="set_tool"):
@@ -310,8 +255,8 @@ class MoveThrough(GroupCommand, frozen=True, kw_only=True, tag="move_through"):
     blend: float = 0.01  # [m] before and after each corner
 
     def _check(self) -> None:
-        _check_positive(speed=self.speed)
-        _check_not_negative("blend", (self.blend,))
+        check_positive(speed=self.speed)
+        check_not_negative("blend", (self.blend,))
         if not 1 <= len(self.poses) <= MAX_CHUNK_POINTS:
             raise InvalidInput(
                 f"poses must have 1 to {MAX_CHUNK_POINTS} entries, not {len(self.poses)}.",
@@ -336,7 +281,7 @@ class ServoJointChunk(JointCommand, frozen=True, kw_only=True, tag="servo_joint_
     gripper_widths: tuple[float, ...] | None = None
 
     def _check(self) -> None:
-        _check_points(
+        check_points(
             self.times, 1, MAX_CHUNK_POINTS, qs=self.qs, gripper_widths=self.gripper_widths
         )
 
@@ -354,8 +299,8 @@ class FollowTrajectory(JointCommand, frozen=True, kw_only=True, tag="follow_traj
         if not 0 <= self.first < MAX_TRAJECTORY_POINTS:
             raise InvalidInput(f"first must be 0 to {MAX_TRAJECTORY_POINTS - 1}, not {self.first}.")
         fewest, most = 1 if self.first or self.more else 2, MAX_TRAJECTORY_POINTS - self.first
-        _check_points(self.times, fewest, most, qs=self.qs, qds=self.qds)
-        _check_not_negative("times[0]", self.times[:1])
+        check_points(self.times, fewest, most, qs=self.qs, qds=self.qds)
+        check_not_negative("times[0]", self.times[:1])
         for name, rows in ("qs", self.qs), ("qds", self.qds or ()):
             for index, row in enumerate(rows):
                 if len(row) != len(self.qs[0]):
@@ -399,7 +344,7 @@ class SetAxes(GroupCommand, frozen=True, kw_only=True, tag="set_axes"):
     axes: tuple[Axis, ...]
 
     def _check(self) -> None:
-        _check_axes(self.axes)
+        check_axes(self.axes)
 
 
 class SetPosture(JointCommand, frozen=True, kw_only=True, tag="set_posture"):
@@ -415,8 +360,8 @@ class AddTask(GroupCommand, frozen=True, kw_only=True, tag="add_task"):
     axes: tuple[Axis, ...] = ("x", "y", "z")
 
     def _check(self) -> None:
-        _check_names(link=self.link)
-        _check_axes(self.axes)
+        check_names(link=self.link)
+        check_axes(self.axes)
 
 
 class Grasp(RobotCommand, frozen=True, kw_only=True, tag="grasp"):
@@ -427,8 +372,8 @@ class Grasp(RobotCommand, frozen=True, kw_only=True, tag="grasp"):
     squeeze: float = 10.0  # [N] that each exerts
 
     def _check(self) -> None:
-        _check_names(first=self.first, second=self.second)
-        _check_positive(squeeze=self.squeeze)
+        check_names(first=self.first, second=self.second)
+        check_positive(squeeze=self.squeeze)
         if self.first == self.second:
             raise InvalidInput("first and second must be two different groups.")
 

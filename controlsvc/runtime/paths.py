@@ -11,7 +11,7 @@ from controlsvc.control.references.moves import Profile, axes_along
 from controlsvc.control.references.route import Route, follow_route, plan_route
 from controlsvc.control.tuning import LEVER
 from controlsvc.pose import Array, Pose
-from controlsvc.protocol.commands import MAX_MAGNITUDE
+from controlsvc.protocol.checks import MAX_MAGNITUDE
 from controlsvc.runtime.assembly import Assembly, GroupView
 from controlsvc.runtime.goals import along_task, pose_of, unpacked, way_between
 

@@ -8,7 +8,8 @@ from controlsvc.control.references.trajectory import LOOKAHEAD, derive_velocitie
 from controlsvc.errors import Refused
 from controlsvc.layout import JOINTS
 from controlsvc.pose import Array
-from controlsvc.protocol.commands import MAX_TRAJECTORY_POINTS, SHORTEST_STEP
+from controlsvc.protocol.checks import SHORTEST_STEP
+from controlsvc.protocol.commands import MAX_TRAJECTORY_POINTS
 from controlsvc.runtime.assembly import Assembly, GroupView
 from controlsvc.runtime.goals import allowed_range, wall_key
 from controlsvc.runtime.inspection import Inspection, Objection, inspect_motion, inspect_points

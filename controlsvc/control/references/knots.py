@@ -4,10 +4,12 @@ A knot is made of parts that are limited apart: a tool's translation and its rot
 joint. A part is a vector, of which a joint uses the first entry.
 """
 
+from typing import Annotated, TypeAlias
+
 from controlsvc.control.algebra import Placement, placement
 from controlsvc.control.references.motion import Motion, set_motion
 from controlsvc.jit import kernel
-from controlsvc.layout import Layout, PerJoint
+from controlsvc.layout import JOINTS, Layout
 from controlsvc.mechanics.spatial import load6, store6
 from controlsvc.mechanics.vectors import (
     Matrix,
@@ -23,13 +25,14 @@ from controlsvc.mechanics.vectors import (
 from controlsvc.pose import Array
 
 _POSE_LENGTH = 12
+_Entries: TypeAlias = Annotated[Array, JOINTS.capacity]  # room for a pose too, however few joints
 
 
 class Knot(Layout):
     time: float
-    place: PerJoint  # of a tree's joints; or a tool's position, and then its rotation's rows
-    velocity: PerJoint
-    acceleration: PerJoint
+    place: _Entries  # of a tree's joints; or a tool's position, and then its rotation's rows
+    velocity: _Entries
+    acceleration: _Entries
 
 
 class Space(Layout):
@@ -38,9 +41,9 @@ class Space(Layout):
     joints: bool
     parts: int
     period: float  # [s] of the loop
-    speed: PerJoint
-    acceleration: PerJoint
-    swing: PerJoint  # a seventh of this is the most that a first knot is overshot
+    speed: _Entries
+    acceleration: _Entries
+    swing: _Entries  # a seventh of this is the most that a first knot is overshot
 
 
 @kernel

@@ -1,0 +1,69 @@
+"""The checks of a command's values that need no robot. Each raises InvalidInput."""
+
+import math
+from itertools import pairwise
+
+from controlsvc.errors import InvalidInput, shown
+from controlsvc.names import AXES, Axis
+
+MAX_NAME_LENGTH = 128
+SHORTEST_STEP = 0.99e-4  # [s] between points: 0.1 ms, however that was rounded
+MAX_MAGNITUDE = 1e9  # of any number, so that no square of one overflows
+
+
+def check_numbers(name: str, value: object) -> None:
+    for index, number in enumerate(value if isinstance(value, tuple) else (value,)):
+        if isinstance(number, tuple):
+            check_numbers(f"{name}[{index}]", number)
+        elif isinstance(number, float | int) and not abs(number) <= MAX_MAGNITUDE:
+            code = "not_finite" if number != number or abs(number) == math.inf else "invalid_value"
+            found = shown(value)
+            if isinstance(value, tuple) and len(value) > 7:  # too long to show
+                name, found = f"{name}[{index}]", shown(number)
+            raise InvalidInput(
+                f"{name} must be finite and within ±{MAX_MAGNITUDE:g}, not {found}.", code=code
+            )
+
+
+def check_points(
+    times: tuple[float, ...], fewest: int, most: int, **columns: tuple[object, ...] | None
+) -> None:
+    """Of a chunk or a trajectory."""
+    if not fewest <= len(times) <= most:
+        raise InvalidInput(
+            f"times must have {fewest} to {most} entries, not {len(times)}.", code="wrong_length"
+        )
+    for name, column in columns.items():
+        if column is not None and len(column) != len(times):
+            raise InvalidInput(
+                f"{name} must have an entry for each of the {len(times)} times, not {len(column)}.",
+                code="wrong_length",
+            )
+    for index, (before, time) in enumerate(pairwise(times), start=1):
+        if time - before < SHORTEST_STEP:
+            raise InvalidInput(
+                f"times must rise, by 0.1 ms or more a point; times[{index}] is {time:.9g}, "
+                f"after {before:.9g}."
+            )
+
+
+def check_names(**names: str) -> None:
+    for field, name in names.items():
+        if not 1 <= len(name) <= MAX_NAME_LENGTH:
+            raise InvalidInput(f"{field} must be a name of 1 to {MAX_NAME_LENGTH} characters.")
+
+
+def check_axes(axes: tuple[Axis, ...]) -> None:
+    if not axes or len({*axes}) < len(axes):
+        raise InvalidInput(f"axes must name one or more of {', '.join(AXES)}, each once.")
+
+
+def check_positive(**values: float | None) -> None:
+    for name, value in values.items():
+        if value is not None and value <= 0:
+            raise InvalidInput(f"{name} must be above 0, not {value:g}.")
+
+
+def check_not_negative(name: str, values: tuple[float, ...]) -> None:
+    if any(value < 0 for value in values):
+        raise InvalidInput(f"{name} must not be negative, not {shown(values)}.")

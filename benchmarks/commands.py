@@ -1,6 +1,6 @@
 """How well joint streams, trajectories, waypoints, torques and added tasks do, on the true plant.
 
-python -m benchmarks.commands [SEED]
+python -m benchmarks.commands [FIRST_SEED]
 """
 
 import sys
@@ -19,7 +19,7 @@ Wave = Callable[[float | Array], tuple[Array, Array, Array]]
 WAVE_S = 4.0
 
 
-def wave(arm: Trial, seed: int, size: float = 0.3) -> Wave:
+def wave(arm: Trial, seed: int, size: float = 0.25) -> Wave:
     """From rest at the arm's pose and back in WAVE_S: q, q̇ and q̈ at a time, or a row for each.
 
     Each joint goes out by half to all of `size` [rad] and back, once, twice or three times.
@@ -89,9 +89,9 @@ def positions_alone(arm: Trial, seed: int, rate_hz: float = 30.0) -> Following:
     return Following(float(lags[np.argmin(misfits)]), float(steps.max()))
 
 
-def late_chunks(arm: Trial, seed: int, size: float = 0.3) -> float:
+def late_chunks(arm: Trial, seed: int) -> float:
     """[m] RMS of the tool, for ten chunks a second, of points 20 ms apart, that come 0.1 s late."""
-    at, began = wave(arm, seed, size), arm.now() + 0.1
+    at, began = wave(arm, seed), arm.now() + 0.1
 
     def send() -> None:
         times = arm.now() - 0.1 + 0.02 * np.arange(1, 26)
@@ -222,8 +222,43 @@ def carry(trial: BoxTrial, squeeze: float, plane: str = "yz", radius: float = 0.
     return Carry(float(forces.min()), float(forces.max()), float(off.max()))
 
 
-def main(seed: int = 0) -> None:
-    pass
+def _mrad(errors: list[Array]) -> str:
+    return f"{1e3 * np.max(errors):.2f} mrad"
+
+
+def _of_each_arm(name: str, driver: str, seeds: range) -> list[str]:
+    def arm() -> Trial:
+        return Trial(name, "rough", driver).at_home()
+
+    drawn = square(arm())
+    gives = [[spring_give(arm(), own, 10.0 * way) for own in (False, True)] for way in np.eye(3)]
+    return [
+        f"`{name}`",
+        _mrad([streamed_spline(arm(), seed) for seed in seeds]),
+        _mrad([trajectory(arm(), seed) for seed in seeds]),
+        f"{max(positions_alone(arm(), seed).lag for seed in seeds):.2f}",
+        f"{1e3 * max(late_chunks(arm(), seed) for seed in seeds):.2f} mm",
+        f"{1e3 * drawn.off_edges_m:.1f} mm, {drawn.slowest_m_s:.2f} m/s",
+        ", ".join(f"{own / built_in - 1:+.0%}" for built_in, own in gives),
+    ]
+
+
+def main(first_seed: int = 0) -> None:
+    print("| Robot | Spline | Trajectory | Lag | Late chunks | Square | Own spring |")
+    print("|---" * 7 + "|")
+    for name, driver in ("panda", "mujoco"), ("openarm", "emulated"), ("yam", "emulated"):
+        print("|", " | ".join(_of_each_arm(name, driver, range(first_seed, first_seed + 5))), "|")
+    for plant in "exact", "rough":
+        moved, tool = 1e3 * np.array(elbow(Trial("panda", plant).at_home(), "link4"))
+        print(f"On the {plant} Panda the elbow moves {moved:.1f} mm, and the tool {tool:.3f} mm.")
+    print("| Squeeze | True squeeze | Off its path |\n|---|---|---|")
+    for squeeze in 10.0, 20.0:
+        carries = [
+            carry(BoxTrial(driver="emulated", base_error=error), squeeze, plane)
+            for plane, error in zip(("yz", "xz", "xy"), 0.003 * np.eye(3), strict=True)
+        ]
+        least, (_, most, off) = min(each.least_n for each in carries), np.max(carries, axis=0)
+        print(f"| {squeeze:g} N | {least:.1f} to {most:.1f} N | {1e3 * off:.1f} mm |")
 
 
 if __name__ == "__main__":

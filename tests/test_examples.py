@@ -98,6 +98,42 @@ def test_two_arms_reach_in_at_once_grip_and_lift_in_step(run):
         assert widths[-1] < 0.002
 
 
+def test_joints_follow_a_leader_and_then_chunks(run):
+    printed, states, _ = run("joint_stream.py")
+    first = np.array([state.q[0] for state in states])
+    assert np.count_nonzero(np.diff(first > 0.19)) == 4
+    assert (abs(first[-1]) < 0.002, "more than the limits" in printed) == (True, False)
+
+
+def test_a_hasty_path_is_refused_and_a_slower_one_and_a_square_are_run(run):
+    printed, states, _ = run("paths.py")
+    assert "max_velocity" in printed
+    assert max(state.q[0] for state in states) == pytest.approx(0.5, abs=0.002)
+    square = positions([state for state in states if state.mode == "cartesian"])
+    assert np.ptp(square, axis=0) == pytest.approx([0, 0.1, 0.1], abs=0.001)
+
+
+def test_an_own_spring_lifts_the_tool_and_an_extra_torque_stretches_the_built_in_one(run):
+    _, states, _ = run("own_torque.py")
+    heights = positions(states)[:, 2] - states[0].pose.position[2]
+    assert (heights.max(), heights[-1]) == pytest.approx((0.05, 0.03), abs=0.002)
+
+
+def test_the_elbow_swings_aside_and_back_while_the_tool_stays(run):
+    printed, states, _ = run("elbow.py")
+    assert "moved 96 mm" in printed
+    assert np.ptp(positions(states), axis=0).max() < 0.0002
+    assert states[-1].q == pytest.approx(states[0].q, abs=0.01)
+
+
+def test_two_arms_squeeze_a_block_and_lift_it(run):
+    _, states, _ = run("grasp.py")
+    held = [own for state in states for own in state.tasks.values() if own.task.hold == "holding"]
+    assert np.ptp(positions(held)[:, 2]) == pytest.approx(0.05, abs=0.002)
+    squeezes = [2000 * (0.4 - own.task.width) for own in held[20:]]
+    assert squeezes == pytest.approx([8.0] * len(squeezes), rel=0.2)
+
+
 @pytest.fixture(scope="module")
 def daemon(tmp_path_factory):
     with running(tmp_path_factory.mktemp("daemon"), "panda") as daemon:

@@ -10,6 +10,7 @@ from msgspec import inspect
 
 from controlsvc.errors import InvalidInput, shown
 from controlsvc.protocol.commands import MAX_CHUNK_POINTS, ClientCommand
+from controlsvc.text import choices
 
 _Message = TypeVar("_Message", bound=msgspec.Struct)
 
@@ -25,7 +26,7 @@ def parse(fields: dict[str, Any], kinds: Mapping[str, type[_Message]]) -> _Messa
     op = fields.get("op")
     if not isinstance(op, str) or op not in kinds:
         raise InvalidInput(
-            f"There is no op {shown(op)}. Choose from {', '.join(sorted(kinds))}.",
+            f"There is no op {shown(op)}. {choices(op, sorted(kinds))}",
             code="unknown_op",
         )
     try:

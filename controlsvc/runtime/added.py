@@ -15,7 +15,7 @@ from controlsvc.runtime.intake import place_added
 from controlsvc.runtime.modes import Event
 from controlsvc.runtime.mover import Mover
 
-_SHARE = 0.5  # of the tool's limits on speed and acceleration
+_SHARE = 0.5  # of the tool's limits on speed, acceleration and jerk
 
 
 class TaskMover(Mover):
@@ -50,7 +50,7 @@ class TaskMover(Mover):
         self.carriers, self.mode, self.hold = carriers, Mode.HOLD, Hold.CLOSING
         control.tuning = carriers[0].group.control.tuning
         tunings = [carrier.group.control.tuning for carrier in carriers]
-        for name in "speed", "acceleration":
+        for name in "speed", "acceleration", "jerk":
             getattr(control.tuning, name)[:] = _SHARE * getattr(tunings[0], name).clip(
                 max=getattr(tunings[-1], name)
             )

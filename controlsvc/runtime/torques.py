@@ -33,7 +33,9 @@ class TorqueStream:
             sent.applied[:] = 0.0
         life = min(max(_INTERVALS * self._interval, _SHORTEST_LIFE), _LONGEST_LIFE)
         sent.wanted[self._own], self._arrival = torque, now
-        sent.expiry = now + max(life - self._period, 2.5 * self._period)  # a tick goes to the bus
+        sent.expiry = now + max(
+            life - 2.0 * self._period, 2.5 * self._period
+        )  # a tick goes to the bus
 
     def end(self) -> None:
         self._sent.expiry = -math.inf

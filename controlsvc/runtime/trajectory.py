@@ -53,7 +53,7 @@ class Trajectory(JointSet):
         clock.joining = max(_JOINING_TIME, math.sqrt(6.0 * easing.max()))
         # A path that is timed right at a limit would lean on its barrier, and be bent by it.
         clock.rate = self._rate = 1.0 / max(self.upload.haste, 1.0)
-        clock.time = clock.elapsed = 0.0
+        clock.time = clock.elapsed = clock.bend[:] = 0.0
         self._points, self._played_at, self.stopping = points, self._tick.time, False
         self.goal = points[-1, 1 : len(first) + 1]
         self.duration = max(float(points[-1, 0]) / self._rate, clock.joining)

@@ -18,7 +18,7 @@ import zmq
 
 from controlsvc import Client, Pose
 from controlsvc.client import remote, session
-from controlsvc.errors import InvalidInput, NoDaemon
+from controlsvc.errors import InvalidInput, NoDaemon, Refused
 from tests.service.live import ROOT, fails_with, running, until
 from tests.service.test_gateway import BAD_MESSAGES
 
@@ -303,3 +303,27 @@ def test_without_a_daemon_a_call_gives_up_and_says_so(monkeypatch):
         arm.servo(UP)
     with fails_with("client_closed"):
         arm.state()
+
+
+def test_a_trajectory_of_10000_points_is_run_or_refused_by_its_point(arm):
+    times = np.linspace(0, 1.5, 10_000)
+    qs = arm.state().q + np.outer(1 - np.cos(np.pi * times / 1.5), np.full(7, 0.05))
+    astray = qs.copy()
+    astray[5000, 2] += 0.1
+    with pytest.raises(Refused, match="point 5000 "):
+        arm.follow_trajectory(times, astray)
+    assert arm.follow_trajectory(times, qs).q == pytest.approx(qs[-1], abs=0.005)
+
+
+def test_a_torque_expires_though_the_lease_is_kept(arm):
+    arm.servo_torque(np.eye(7)[0])
+    until(lambda: arm.state().mode == "hold", "the torque to expire")
+    assert arm.daemon().lease_holder is not None
+
+
+def test_a_links_task_is_commanded_and_read_through_the_daemon(arm):
+    elbow = arm.add_task("link4", "y")
+    state = elbow.move_to(Pose(position=[0, 0.05, 0]), relative_to="base")
+    assert (state.task.link, state.pose.position[1]) == ("link4", pytest.approx(0.05, abs=0.002))
+    elbow.remove()
+    assert arm.state().tasks == {}

@@ -12,21 +12,23 @@ from controlsvc.runtime.modes import Event, next_mode
 
 # Where each event leads; - is refused.
 TABLE = """
-           DISABLED  HOLD       CARTESIAN  JOINT      FREEDRIVE  FAULT  LOWERING
-ENABLE     DISABLED  HOLD       CARTESIAN  JOINT      FREEDRIVE  -      -
-POWERED    HOLD      -          -          -          -          -      -
-CARTESIAN  -         CARTESIAN  CARTESIAN  CARTESIAN  CARTESIAN  -      -
-JOINT      -         JOINT      JOINT      JOINT      JOINT      -      -
-FREEDRIVE  -         FREEDRIVE  FREEDRIVE  FREEDRIVE  FREEDRIVE  -      -
-GRIP       -         HOLD       CARTESIAN  JOINT      FREEDRIVE  -      -
-TUNE       DISABLED  HOLD       CARTESIAN  JOINT      FREEDRIVE  FAULT  -
-RETOOL     DISABLED  HOLD       -          -          FREEDRIVE  FAULT  -
-HALT       DISABLED  HOLD       HOLD       HOLD       HOLD       FAULT  LOWERING
-FAULT      FAULT     FAULT      FAULT      FAULT      FAULT      FAULT  FAULT
-CLEAR      DISABLED  HOLD       CARTESIAN  JOINT      FREEDRIVE  FAULT  LOWERING
-CLEARED    -         -          -          -          -          HOLD   -
-LOWER      -         LOWERING   LOWERING   LOWERING   LOWERING   FAULT  LOWERING
-OFF        DISABLED  DISABLED   DISABLED   DISABLED   DISABLED   FAULT  DISABLED
+           DISABLED  HOLD       CARTESIAN  JOINT      FREEDRIVE  FAULT  LOWERING  TORQUE
+ENABLE     DISABLED  HOLD       CARTESIAN  JOINT      FREEDRIVE  -      -         TORQUE
+POWERED    HOLD      -          -          -          -          -      -         -
+CARTESIAN  -         CARTESIAN  CARTESIAN  CARTESIAN  CARTESIAN  -      -         CARTESIAN
+JOINT      -         JOINT      JOINT      JOINT      JOINT      -      -         JOINT
+FREEDRIVE  -         FREEDRIVE  FREEDRIVE  FREEDRIVE  FREEDRIVE  -      -         FREEDRIVE
+TORQUE     -         TORQUE     TORQUE     TORQUE     TORQUE     -      -         TORQUE
+GRIP       -         HOLD       CARTESIAN  JOINT      FREEDRIVE  -      -         TORQUE
+ASSIST     -         HOLD       CARTESIAN  JOINT      FREEDRIVE  -      -         TORQUE
+TUNE       DISABLED  HOLD       CARTESIAN  JOINT      FREEDRIVE  FAULT  -         TORQUE
+RETOOL     DISABLED  HOLD       -          -          FREEDRIVE  FAULT  -         -
+HALT       DISABLED  HOLD       HOLD       HOLD       HOLD       FAULT  LOWERING  HOLD
+FAULT      FAULT     FAULT      FAULT      FAULT      FAULT      FAULT  FAULT     FAULT
+CLEAR      DISABLED  HOLD       CARTESIAN  JOINT      FREEDRIVE  FAULT  LOWERING  TORQUE
+CLEARED    -         -          -          -          -          HOLD   -         -
+LOWER      -         LOWERING   LOWERING   LOWERING   LOWERING   FAULT  LOWERING  LOWERING
+OFF        DISABLED  DISABLED   DISABLED   DISABLED   DISABLED   FAULT  DISABLED  DISABLED
 """
 
 
@@ -47,6 +49,8 @@ ENTRIES = {
     "hold": lambda arm: (arm.stop(), arm.enable()),
     "cartesian": lambda arm: arm.stream(0.05, lambda: arm.servo(arm.state().reference_pose)),
     "joint": lambda arm: arm.move_joints(arm.state().q),
+    "joint stream": lambda arm: arm.stream(0.05, lambda: arm.servo_joints(arm.state().q)),
+    "torque": lambda arm: arm.stream(0.05, lambda: arm.servo_torque(0 * arm.state().q)),
     "freedrive": lambda arm: arm.freedrive(),
     "impedance": lambda arm: (arm.stop(), arm.enable(), arm.set_law("impedance")),
     "block": lambda arm: (arm.stop(), arm.enable(), arm.set_law("block")),

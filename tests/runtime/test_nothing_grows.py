@@ -23,8 +23,10 @@ from controlsvc_drivers.emulated import EmulatedDriver
 UP = Pose(position=[0, 0, 0.01])
 
 
-def send_every_command(arm):
-    arm.enable()
+def send_every_command(robot):
+    arm = robot.group("left")
+    robot.enable()
+    robot.move_home(2.0)
     pose = arm.move_joints(arm.describe().home).pose
     arm.move_to(UP, relative_to="tool", stop_force=10)
     arm.servo(pose, np.zeros(6), np.zeros(6), arm.now() + 0.1)
@@ -35,6 +37,26 @@ def send_every_command(arm):
     arm.sleep(0.05)
     arm.servo_chunk([arm.now() + 0.1], [pose], [0.02])
     arm.sleep(2.0)  # until it holds
+    q = arm.state().q
+    arm.follow_trajectory(np.linspace(0, 0.5, 200), [q] * 200)
+    arm.move_through([UP @ pose, pose])
+    arm.servo_joints(q, 0 * q, 0 * q, arm.now() + 0.1)
+    arm.sleep(0.05)
+    arm.servo_joint_chunk([arm.now() + 0.1], [q], [0.02])
+    arm.sleep(0.05)
+    arm.servo_torque(0 * q)
+    arm.servo_extra_torque(0 * q)
+    arm.sleep(0.3)
+    arm.set_axes("x y z")
+    arm.set_posture(q)
+    elbow = arm.add_task("link3")
+    elbow.move_to(elbow.state().pose)
+    elbow.remove()
+    box = robot.grasp("left", "right", 3.0)
+    box.move_to(UP, relative_to="base")
+    box.release()
+    arm.set_axes("x y z rx ry rz")
+    arm.set_posture(None)
     arm.gripper(0.03)
     arm.set_impedance([200, 200, 200, 2, 2, 2])
     arm.set_law("full")
@@ -46,13 +68,13 @@ def send_every_command(arm):
     arm.stop()
     with suppress(Refused):
         arm.disable()
-    arm.driver.faults.silence("joint1")
+    robot.driver.faults.silence("left_joint1")
     arm.sleep(0.1)
-    arm.driver.faults.mend()
+    robot.driver.faults.mend()
     arm.sleep(0.1)
     arm.clear_fault()
     arm.enable()
-    arm.move_joints(arm.describe().rest)
+    robot.move_joints(robot.describe().rest)
     arm.disable(force=True)
 
 
@@ -61,7 +83,7 @@ def loaded_kernels():
 
 
 def main():
-    robot = load_robot("yam")
+    robot = load_robot("yam_bimanual")
     compile_kernels(robot)
     arm = Lockstep(robot, EmulatedDriver(robot, DriverOptions(lockstep=True)))
     before, submit, ops = loaded_kernels(), arm.controller.submit, set()

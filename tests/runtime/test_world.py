@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from benchmarks.world import clients
 from benchmarks.world.bounds import BOUNDS, breaches
 from benchmarks.world.episode import FIRST, Plan, plan_of, run
 from benchmarks.world.judge import Outcome
@@ -88,6 +89,12 @@ STILL_FAIL = {
 @pytest.mark.parametrize("kind", sorted(set(FIRST)))
 def test_an_episode_of_each_kind(kind):
     seed = next(seed for seed in range(1000) if plan_of(seed).troubles == (kind,))
+    assert breaches(plan_of(seed), run(plan_of(seed), seed)) == []
+
+
+@pytest.mark.parametrize("task", [*(task.__name__ for task in clients.TASKS), "grasp"])
+def test_an_episode_of_each_task(task):
+    seed = next(seed for seed in range(1000) if plan_of(seed).task == task)
     assert breaches(plan_of(seed), run(plan_of(seed), seed)) == []
 
 

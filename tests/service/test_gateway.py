@@ -98,6 +98,18 @@ def test_a_refusal_survives_a_gap_in_the_records(bench):
     assert [reply.get("error") for reply in bench.replies] == [None, "wrong_mode", None]
 
 
+@pytest.mark.parametrize("refused", [None, 1, 3])
+def test_a_long_trajectory_reaches_the_loop_in_pieces_and_is_answered_once(bench, refused):
+    bench.send(POLICY, "follow_trajectory", times=[*range(300)], qs=[[0] * 7] * 300)
+    pieces = [(piece.first, len(piece.times), piece.more) for piece in bench.loop]
+    assert pieces == [(0, 128, True), (128, 128, True), (256, 44, False)]
+    for number in range(refused or 4, 4):
+        bench.requests.refuse(number, Refused(f"Piece {number}.", code="too_fast"))
+    bench.run_loop()
+    (reply,) = bench.replies
+    assert reply.get("message", reply.get("request")) == (f"Piece {refused}." if refused else 3)
+
+
 def test_a_quiet_command_is_answered_only_if_refused(bench):
     for _ in range(2):
         bench.send(POLICY, "servo", pose=POSE, quiet=True)

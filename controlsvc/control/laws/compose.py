@@ -3,7 +3,7 @@
 import math
 
 from controlsvc.control.algebra import add_product, add_to_joints, sub6, to_task
-from controlsvc.control.barriers.contact import allowed_share
+from controlsvc.control.barriers.contact import allowed_share, pivot_share
 from controlsvc.control.dynamics import factor_locked
 from controlsvc.control.estimation.observer import friction_feedforward
 from controlsvc.control.group import (
@@ -127,6 +127,10 @@ def sum_torque(tree: Tree, groups: Rows[GroupControl], tasks: Rows[Task], dt: fl
         group = groups[g]
         cancel_residual(effort, group, tasks[g], dynamics, observer, tuning)
         group.push_share = allowed_share(tasks[g], group.push, group.tuning, tuning)
+        if tree.barriers.driven:
+            group.push_share = min(
+                group.push_share, pivot_share(tasks[g], group.push, group.tuning)
+            )
         for i in range(dynamics.count):
             effort.support[i] += group.push_share * group.push[i]
     fallback, activity = tree.fallback, groups[0].activity

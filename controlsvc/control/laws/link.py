@@ -16,7 +16,7 @@ from controlsvc.control.task import Task, add_joint_motion
 from controlsvc.control.tree import Tree
 from controlsvc.control.tuning import LEVER
 from controlsvc.jit import kernel
-from controlsvc.mechanics.spatial import add6, load6, scale6
+from controlsvc.mechanics.spatial import Spatial, add6, load6, scale6
 from controlsvc.pose import Array
 
 # [m] of error that counts. What cannot be had of it bends the way to the rest, like a gain.
@@ -30,8 +30,7 @@ def link_law(tree: Tree, control: GroupControl, task: Task) -> None:
     """Make the link a damped unit mass along what is left of its axes, as near as it can come."""
     effort, count, tuning, reference = tree.effort, task.count, control.tuning, control.reference
     omega, joints, push = tuning.bandwidth, effort.joints, control.push
-    error = clamp6(load6(control.error), _FURTHEST, _FURTHEST / LEVER)
-    error = times6(task.mobility, times6(task.inertia, error))
+    error = _attainable(task, clamp6(load6(control.error), _FURTHEST, _FURTHEST / LEVER))
     control.settled = is_settled(control, error)
     closing = scale6(clamp6(error, tuning.max_error[0], tuning.max_error[1]), 0.5 * omega)
     above = to_task(task.jacobian, effort.velocity, count)
@@ -41,7 +40,7 @@ def link_law(tree: Tree, control: GroupControl, task: Task) -> None:
     share = _allowed_share(tree, joints)
     add_joint_motion(task, scale6(missing, share), effort.velocity)
 
-    wanted = add6(above, scale6(missing, share))
+    wanted = add6(above, scale6(_attainable(task, missing), share))
     lag, stray = velocity_error(task, wanted, wanted)
     present = add6(to_task(task.jacobian, effort.acceleration, count), load6(task.drift))
     forward = scale6(sub6(load6(reference.acceleration), present), share)
@@ -57,6 +56,11 @@ def link_law(tree: Tree, control: GroupControl, task: Task) -> None:
     control.push_share = allowed_share(task, push, tuning, tree.tuning)
     for i in range(count):
         effort.support[i] += control.push_share * push[i]
+
+
+@kernel
+def _attainable(task: Task, motion: Spatial) -> Spatial:
+    return times6(task.mobility, times6(task.inertia, motion))
 
 
 @kernel

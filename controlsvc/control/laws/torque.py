@@ -21,9 +21,11 @@ def add_sent_torque(
     sent: SentTorque, count: int, tuning: JointTuning, dt: float, push: Array
 ) -> None:
     """Add it to `push` (n,), where the contact cap bounds it."""
+    excess = 1.0  # it keeps its direction
     for i in range(count):
-        most, step = tuning.max_torque[i], _RATE_SHARE * tuning.max_torque_rate[i]
-        change = clamp(sent.wanted[i], -most, most) - sent.applied[i]
-        step *= min(dt, tuning.period)
+        excess = max(excess, abs(sent.wanted[i]) / tuning.max_torque[i])
+    for i in range(count):
+        change = sent.wanted[i] / excess - sent.applied[i]
+        step = _RATE_SHARE * tuning.max_torque_rate[i] * min(dt, tuning.period)
         sent.applied[i] += clamp(change, -step, step)
         push[i] += sent.applied[i]

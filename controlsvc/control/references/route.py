@@ -129,7 +129,7 @@ def _slow_for_corners(route: Route, speed: float, most: float, blend: float, rad
             turn = _length(sub6(load6(after.way), load6(corner.way)), radius)
             corner.speed = min(math.sqrt(most * corner.blend / (0.75 * turn)), speed)
             if corner.speed < speed:  # or the average would be faster
-                corner.plateau = min(0.5 * corner.speed * RAMP_TIME, 0.25 * shorter)
+                corner.plateau = 0.5 * corner.speed * RAMP_TIME
     for k in range(1, legs):
         _keep_within_reach(corners[k - 1], corners[k], most)
     for k in range(legs - 1, 0, -1):
@@ -144,18 +144,25 @@ def _keep_within_reach(neighbour: Corner, corner: Corner, most: float) -> None:
 
 @kernel
 def _room(first: Corner, second: Corner) -> float:
-    return abs(second.distance - first.distance) - first.plateau - second.plateau
+    length = abs(second.distance - first.distance)
+    return length - _plateau(first, second) - _plateau(second, first)
+
+
+@kernel
+def _plateau(corner: Corner, other: Corner) -> float:
+    """Of `corner`, on the leg to the `other`."""
+    return min(corner.plateau, 0.25 * abs(other.distance - corner.distance))
 
 
 @kernel
 def _time_leg(route: Route, start: Corner, end: Corner, speed: float, most: float) -> None:
     room, squares = _room(start, end), 0.5 * (start.speed**2 + end.speed**2)
     top = min(math.sqrt(most * room + squares), speed)
-    _add_phase(route, start.plateau / start.speed if start.plateau else 0.0, 0.0)
+    _add_phase(route, _plateau(start, end) / start.speed if start.plateau else 0.0, 0.0)
     _add_phase(route, (top - start.speed) / most, most)
     _add_phase(route, (room - (top * top - squares) / most) / top, 0.0)
     _add_phase(route, (top - end.speed) / most, -most)
-    _add_phase(route, end.plateau / end.speed if end.plateau else 0.0, 0.0)
+    _add_phase(route, _plateau(end, start) / end.speed if end.plateau else 0.0, 0.0)
 
 
 @kernel

@@ -17,6 +17,7 @@ from controlsvc.pose import Array
 # Derivatives are differences over this, so that rounded or recorded points make no rough torque.
 _SMOOTHING = 0.015  # [s]
 LOOKAHEAD = _SMOOTHING  # [s] of the path after an instant that decides its derivatives
+_FILTERING = 0.008  # [s]
 _BRAKING_SHARE = 0.85  # of each joint's acceleration limit, with what the path's own bends take
 _SLOWEST_CHANGE, _QUICKEST_CHANGE = 0.5, 20.0  # [1/s] of the clock's rate
 _RESUMING = 2.0  # [1/s]
@@ -34,6 +35,8 @@ class Playback(Layout):
     upper: PerJoint
     max_acceleration: PerJoint
     state: Annotated[Array, 3, JOINTS]  # position, velocity and acceleration
+    bend: PerJoint  # the path's own acceleration, filtered
+    ahead: Annotated[Array, 3, JOINTS]  # scratch
 
 
 @kernel
@@ -67,6 +70,11 @@ def play(playbacks: Rows[Playback], points: Array, wanted_rate: float, dt: float
     n, state = clock.joints, clock.state
     clock.time, clock.elapsed = clock.time + clock.rate * dt, clock.elapsed + dt
     sample_path(points, n, clock.time, state)
+    # Points that are rounded still leave some roughness. This filter looks as far ahead as it lags.
+    sample_path(points, n, clock.time + _FILTERING, clock.ahead)
+    for i in range(n):
+        clock.bend[i] += dt / (dt + _FILTERING) * (clock.ahead[2, i] - clock.bend[i])
+        state[2, i] = clock.bend[i]
     way = np.sign(wanted_rate - clock.rate)
     change = _RESUMING if way > 0.0 else _QUICKEST_CHANGE
     for i in range(n):

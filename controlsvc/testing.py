@@ -125,8 +125,9 @@ class Lockstep(Arm):
 
     def _request(self, command: LoopCommand) -> int:
         self._post(command)
+        number = self._requests  # `on_tick` may send more
         self.step()
-        return self._requests
+        return number
 
     def _post(self, command: LoopCommand) -> None:
         self._requests += 1

@@ -9,13 +9,11 @@ from controlsvc.mechanics.vectors import (
     Matrix,
     Vector,
     add,
-    cross,
     dot,
     load,
     load_matrix,
     multiply,
     quaternion_to_matrix,
-    rotate,
     rotation_between,
     rotation_exp,
     scale,
@@ -92,13 +90,6 @@ def add_product(matrix: Array, x: Array, count: int, out: Array) -> None:
         for j in range(count):
             total += matrix[i, j] * x[j]
         out[i] = total
-
-
-@kernel
-def solve3(matrix: Matrix, v: Vector) -> Vector:
-    """matrix⁻¹ v for a symmetric one, by Cramer's rule."""
-    x, y, z = matrix
-    return scale(rotate((cross(y, z), cross(z, x), cross(x, y)), v), 1.0 / dot(x, cross(y, z)))
 
 
 @kernel

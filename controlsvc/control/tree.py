@@ -32,6 +32,7 @@ class Tree(Layout):
     misled: bool  # the last torque was for a reading or a payload that has proved false
     firm_until: float  # the drives damp as hard as they may, after a blow
     driven_until: float  # the barriers allow for a client's torque
+    unled_until: float  # and for no stiff law leading the arm meanwhile
     reopen: bool  # make room in the limits for where the arm is
     added_weight: PerJoint  # by the latest change of the model
     joint_target: JointMotion  # of a stream

@@ -12,6 +12,7 @@ class JointTuning(Layout):
     upper: PerJoint
     max_velocity: PerJoint
     barrier_velocity: PerJoint
+    max_acceleration: PerJoint
     max_torque: PerJoint
     max_torque_rate: PerJoint
     rated_torque: PerJoint

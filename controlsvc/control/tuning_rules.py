@@ -83,7 +83,7 @@ def tune_joints(
         joints
     ]
     easy = _TORQUE_RATE_SHARE * tuning.max_torque_rate / np.abs(mass).sum(axis=1)
-    tuning.jerk = np.minimum(robot.per_joint("max_acceleration")[joints] / _SHORTEST_RAMP, easy)
+    tuning.jerk = np.minimum(tuning.max_acceleration / _SHORTEST_RAMP, easy)
     tuning.max_temperature_c[:] = drives.temperature_limits(robot)[joints]
     tuning.has_drive_damping = bool(tuning.drive_damping.any())
     quickest = max((tuning.drive_damping / lightest).max() / 1.5, 4.0 * tuning.observer_bandwidth)
@@ -96,11 +96,11 @@ def tune_tool_space(space: Space, tuning: ToolTuning) -> None:
     space.swing[:2] = _SWING, _SWING / LEVER
 
 
-def tune_joint_space(space: Space, tuning: JointTuning, max_acceleration: Array) -> None:
-    n = len(max_acceleration)
+def tune_joint_space(space: Space, tuning: JointTuning) -> None:
+    n = len(tuning.max_velocity)
     space.joints, space.parts, space.period = True, n, tuning.period
     space.speed[:n] = tuning.barrier_velocity - _REFERENCE_ROOM * tuning.max_velocity
-    space.acceleration[:n], space.swing[:n] = max_acceleration, _SWING / tuning.joint_lever
+    space.acceleration[:n], space.swing[:n] = tuning.max_acceleration, _SWING / tuning.joint_lever
 
 
 def _tune_each_joint(
@@ -124,9 +124,10 @@ def _tune_each_joint(
     tuning.breakaway = (
         2.0 * tuning.coulomb + tuning.unknown_friction + _MODEL_ERROR * tuning.max_torque
     )
-    tuning.joint_braking = 0.7 * each("max_acceleration")
+    tuning.max_acceleration = each("max_acceleration")
+    tuning.joint_braking = 0.7 * tuning.max_acceleration
     tuning.max_joint_error = 0.006 / lever
-    tuning.max_joint_correction = 1.5 * each("max_acceleration")
+    tuning.max_joint_correction = 1.5 * tuning.max_acceleration
 
 
 def _bandwidth(group: Group, rate_hz: float) -> float:

@@ -34,7 +34,8 @@ class TaskMover(Mover):
         view = replace(group, index=index, control=control, task=task, record=self.record.frame)
         super().__init__(view, changed)
         self.carriers: Sequence[Mover] = ()
-        self.grasp, self.hold = self.entry.grasp, Hold.CLOSING
+        self.grasp = self.entry.grasp
+        self.has_held = False  # an object, and has not lost it since
 
     def check(self, event: Event) -> None:
         for carrier in self.carriers:
@@ -44,10 +45,19 @@ class TaskMover(Mover):
         for carrier in self.carriers:
             carrier.hold_tool()
 
+    def stop_closing(self) -> None:
+        """A grasp that does not yet hold anything stays as wide as it is. A hand may be in it."""
+        grasp = self.grasp
+        if self.entry.is_grasp and grasp.hold is Hold.CLOSING:
+            if self.has_held:
+                grasp.squeeze = min(grasp.squeeze, max(grasp.felt, 0.0))
+            else:
+                grasp.hold, grasp.narrowest = Hold.EMPTY, grasp.width
+
     def begin(self, carriers: Sequence[Mover]) -> None:
         """Hold the frame where it is, once its `task` and `entry` are written."""
         group, control = self.group, self.group.control
-        self.carriers, self.mode, self.hold = carriers, Mode.HOLD, Hold.CLOSING
+        self.carriers, self.mode, self.has_held = carriers, Mode.HOLD, False
         control.tuning = carriers[0].group.control.tuning
         tunings = [carrier.group.control.tuning for carrier in carriers]
         for name in "speed", "acceleration", "jerk":
@@ -122,10 +132,10 @@ class AddedTasks:
                 if not all(carrier.is_grasping for carrier in task.carriers):
                     self.remove(task)
                     continue
-                hold, task.hold = task.hold, task.grasp.hold
-                moves = task.group.control.source is Source.MOVE
-                if moves and hold is Hold.HOLDING and task.hold is Hold.EMPTY:
+                hold, moves = task.grasp.hold, task.group.control.source is Source.MOVE
+                if moves and task.has_held and hold is Hold.EMPTY:
                     task.halt(MoveStatus.SLIPPED)
+                task.has_held = task.has_held if hold is Hold.CLOSING else hold is Hold.HOLDING
             elif task.mode is not Mode.HOLD and not task.carriers[0].has_tool:
                 task.halt(MoveStatus.REPLACED)
             if task.motion is not None and next(task.motion, True):

@@ -116,8 +116,7 @@ def _add_group(built: Assembly, index: int) -> GroupView:
     control.law = Law[group.control.law.upper()]
     tune_tool(control.tuning, arm, model)
     tune_tool_space(control.tool_space, control.tuning)
-    max_acceleration = robot.per_joint("max_acceleration")[first : first + task.count]
-    tune_joint_space(control.joint_space, tree.tuning, max_acceleration)
+    tune_joint_space(control.joint_space, tree.tuning)
     set_up_walls(control.walls, group.limits, group.base.pose)
     control.walls.gain = 0.5 * tree.tuning.barrier_gain
     control.walls.braking = 0.6 * group.limits.tool_acceleration_m_s2

@@ -7,7 +7,7 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
-from controlsvc.control.references.trajectory import sample_path
+from controlsvc.control.references.trajectory import GRID, LOOKAHEAD, sample_path
 from controlsvc.control.walls import wall_beyond
 from controlsvc.jit import kernel
 from controlsvc.layout import GROUPS, JOINTS, Layout, PerJoint, Rows
@@ -17,9 +17,10 @@ from controlsvc.mechanics.vectors import norm
 from controlsvc.pose import Array
 from controlsvc.runtime.core import Core
 
-_FINEST, _MOST_SAMPLES = 0.02, 256  # [s] between the instants that are checked; of them in one call
+_MOST_SAMPLES = 256  # instants in one call
 # A path that was timed right at a limit passes, though it was rounded and is interpolated.
-_ROUNDING, _SPEED_SLACK, _ACCELERATION_SLACK = 0.001, 1.01, 1.1  # [rad]; of the limits
+_ROUNDING, _SPEED_SLACK, _ACCELERATION_SLACK = 0.001, 1.01, 1.25  # [rad]; of the limits
+_EASY_ACCELERATION = 1.1
 
 
 class Objection(IntEnum):
@@ -44,7 +45,7 @@ class Inspection(Layout):
     groups: int  # a bit for each that moves
     tool_limits: Annotated[Array, GROUPS, 2]
     columns: Annotated[NDArray[np.int64], JOINTS]  # of each of the robot's joints, or -1
-    haste: float  # the most that any speed so far is of what a reference may have
+    haste: float  # by how much it must be slowed to be a reference, if that is above 1
     # The first thing that is wrong.
     objection: Objection
     point: int
@@ -52,7 +53,7 @@ class Inspection(Layout):
     value: float  # or the wall
     limit: float
     # Scratch.
-    state: Annotated[Array, 3, JOINTS]
+    state: Annotated[Array, 4, JOINTS]
     q: PerJoint
 
 
@@ -77,7 +78,11 @@ def inspect_motion(
     check, core = inspections[0], cores[0]
     for k in range(first, end):
         span = points[min(k + 1, len(points) - 1), 0] - points[k, 0]
-        samples = max(min(math.ceil(span / _FINEST), _MOST_SAMPLES // (end - first)), 1)
+        samples = max(min(math.ceil(span / GRID), _MOST_SAMPLES // (end - first)), 1)
+        for side in range(2 if span > LOOKAHEAD else 0):  # a cubic accelerates most beside its ends
+            cell = math.floor((points[k + side, 0] + (0.5 - side) * LOOKAHEAD) / GRID + 0.5)
+            sample_path(points, check.joints, cell * GRID, check.state)
+            _inspect_joints(check, k + side)
         for sample in range(samples):
             point = k + (2 * sample > samples)
             sample_path(points, check.joints, points[k, 0] + span * sample / samples, check.state)
@@ -93,7 +98,8 @@ def _inspect_joints(check: Inspection, point: int) -> None:
     for i in range(check.joints):
         speed, acceleration = abs(check.state[1, i]), abs(check.state[2, i])
         _within(check, point, i, check.state[0, i])
-        check.haste = max(check.haste, speed / check.easy_velocity[i])
+        hurry = math.sqrt(acceleration / (_EASY_ACCELERATION * check.max_acceleration[i]))
+        check.haste = max(check.haste, speed / check.easy_velocity[i], hurry)
         if speed > _SPEED_SLACK * check.max_velocity[i]:
             _object(check, Objection.VELOCITY, point, i, speed, check.max_velocity[i])
         if acceleration > _ACCELERATION_SLACK * check.max_acceleration[i]:

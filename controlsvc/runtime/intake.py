@@ -14,7 +14,7 @@ from controlsvc.control.walls import inside_walls, wall_beyond
 from controlsvc.jit import kernel
 from controlsvc.layout import Indices, Rows
 from controlsvc.mechanics.spatial import ZERO6, load6, store6
-from controlsvc.mechanics.vectors import load, store
+from controlsvc.mechanics.vectors import IDENTITY, load, store
 from controlsvc.pose import Array
 from controlsvc.runtime.core import Core
 
@@ -107,7 +107,9 @@ def place_added(cores: Rows[Core], t: int, k: int) -> None:
         core.tasks[FIRST_ADDED + k],
     )
     if each.is_grasp:
-        place_object(each.grasp, task, core.tasks[each.groups[0]], core.tasks[each.groups[1]])
+        place_object(
+            each.grasp, task, IDENTITY, core.tasks[each.groups[0]], core.tasks[each.groups[1]]
+        )
     else:
         update_dynamics(core.trees[t].dynamics)
         place_task(task, core.trees[t].dynamics)

@@ -48,6 +48,12 @@ class Mover:
         return self._control.source is Source.GRASP
 
     @property
+    def is_streaming_joints(self) -> bool:
+        control = self._control
+        positions = self.mode is Mode.JOINT and control.source is Source.STREAM
+        return self.torque.is_live or (positions and self._tick.time <= control.stream.expiry)
+
+    @property
     def has_tool(self) -> bool:
         """Its law is in Cartesian space."""
         return self._control.activity is Activity.CARTESIAN

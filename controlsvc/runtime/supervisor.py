@@ -92,7 +92,7 @@ class Supervisor:
         elif self._tick.mode is Mode.DISABLED:
             self.disable(force=True)
         else:
-            self.whole.end_extra_torques()
+            self.whole.end_extras()
             for mover in self.whole.steered:
                 if mover.mode is not Mode.HOLD or (mover.steering.held_back and not again):
                     mover.halt(MoveStatus.STOPPED)
@@ -100,8 +100,11 @@ class Supervisor:
                     mover.steering.keep_posture()
 
     def end_lease(self, taken_over: bool) -> None:
-        self.whole.end_extra_torques()
-        self._added.remove_links()  # nobody has their handles now
+        self.whole.end_extras()
+        # The next client could not know of these, and they would swing the arm under its commands.
+        for mover in self._movers:
+            mover.group.control.has_posture = False
+        self._added.remove_links()
         for mover in self.whole.steered:
             finishing = mover.group.control.source is Source.MOVE and not taken_over
             if mover.mode is not Mode.HOLD and not finishing and not self.ending:

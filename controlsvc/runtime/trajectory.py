@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from controlsvc.control.references.trajectory import Playback, play
+from controlsvc.control.references.trajectory import LOOKAHEAD, Playback, play
 from controlsvc.errors import Refused
 from controlsvc.layout import JOINTS
 from controlsvc.pose import Array
@@ -28,7 +28,7 @@ class Trajectory(JointSet):
         self.paths = [TrajectoryPath(self, group) for group in groups]
         self.stopping = False
         self._clock = clock = Playback(sizes={JOINTS: len(self.joints)})
-        self.state, clock.joints = clock.state, len(self.joints)
+        self.state, clock.joints = clock.state[:3], len(self.joints)
         clock.max_acceleration = assembly.robot.per_joint("max_acceleration")[self.joints]
         self._robot, self._tick = assembly.robot, assembly.core.record
         self._points, self._rate, self._played_at = np.zeros((0, 0)), 1.0, 0.0
@@ -53,10 +53,10 @@ class Trajectory(JointSet):
         clock.joining = max(_JOINING_TIME, math.sqrt(6.0 * easing.max()))
         # A path that is timed right at a limit would lean on its barrier, and be bent by it.
         clock.rate = self._rate = 1.0 / max(self.upload.haste, 1.0)
-        clock.time = clock.elapsed = clock.bend[:] = 0.0
+        clock.time = clock.elapsed = 0.0
         self._points, self._played_at, self.stopping = points, self._tick.time, False
         self.goal = points[-1, 1 : len(first) + 1]
-        self.duration = max(float(points[-1, 0]) / self._rate, clock.joining)
+        self.duration = max((float(points[-1, 0]) + LOOKAHEAD) / self._rate, clock.joining)
 
     def advance(self, _: float) -> float:
         clock, now = self._clock, self._tick.time

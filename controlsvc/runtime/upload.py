@@ -38,7 +38,7 @@ class Upload:
 
     @property
     def haste(self) -> float:
-        """The most that any of its speeds is of what a reference may have."""
+        """By how much it must be slowed to be a reference, if that is above 1."""
         return self._check.haste
 
     def add(self, first: int, times: Array, qs: Array, qds: Array | None, more: bool) -> Array:
@@ -57,7 +57,7 @@ class Upload:
         inspect_points(check.array, points, first)
         known = end
         if more:  # the last point's velocity may depend on the next
-            known = int(points[:, 0].searchsorted(points[max(end - 2, 0), 0] - LOOKAHEAD)) - 1
+            known = int(points[:, 0].searchsorted(points[max(end - 2, 0), 0] - 2.0 * LOOKAHEAD)) - 1
         if known > self._checked and not check.objection:
             inspect_motion(check.array, self._assembly.core.array, points, self._checked, known)
             self._checked = known

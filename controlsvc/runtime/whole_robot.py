@@ -67,20 +67,28 @@ class WholeRobot:
             mover.enter(event)
 
     def halt(self) -> None:
-        self.end_extra_torques()
+        self.end_extras()
         for mover in self.steered:
             mover.halt(MoveStatus.STOPPED)
 
-    def end_extra_torques(self) -> None:
+    def end_extras(self) -> None:
+        """End all that moves an arm beside its move or stream, even while its mode is `hold`."""
         for mover in self.movers:
+            pushed = mover.extra_torque.is_live and mover.mode is Mode.HOLD
             mover.extra_torque.end()
+            if pushed and mover.steering.held_back:  # or it would swing back
+                mover.halt(MoveStatus.STOPPED)
+            if mover.group.control.has_posture:
+                mover.steering.keep_posture()
+        for task in self.added.in_use:
+            task.stop_closing()
 
     def end_motion(self, status: MoveStatus) -> None:
         for mover in self.movers:
             mover.end_motion(status)
         for task in self.added.in_use:
             task.halt(status)
-        self.end_extra_torques()
+        self.end_extras()
 
     def hold_joints(self, gains: Gains) -> None:
         for mover in self.movers:

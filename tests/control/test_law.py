@@ -20,7 +20,10 @@ class Law:
         nothing = (0.0,) * count
         built = assemble(robot, DriverInfo(max_stiffness=nothing, max_damping=nothing))
         self.dynamics, self.effort = built.trees[0].dynamics, built.trees[0].effort
-        self.tasks, self.rows = [group.task for group in built.groups], built.core.tasks.array
+        self.tasks, self.rows = (
+            [group.task for group in built.groups],
+            built.core.tasks.array[: len(built.groups)],
+        )
         self.dynamics.gravity = robot.settings.gravity
         self.truth = Reference(robot.urdf, robot.joint_names, robot.per_joint("armature"))
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from benchmarks.reference import EXAMPLES, error
 from benchmarks.scenarios import Trial, shifted, sides
 from controlsvc import Pose
+from controlsvc.errors import Refused
 from controlsvc.figure_eight import FigureEight
 from controlsvc.robot import load_robot
 from tests.cli.shell import controlsvc
@@ -173,3 +174,12 @@ def test_a_hand_that_guides_one_arm_does_not_hide_a_reversed_encoder_in_the_othe
     right.move_to(Pose(position=(0.1, 0, 0.1)), relative_to="base", wait=False)
     robot.sleep(1.0)
     assert (robot.state().fault.code, max(seen) < 0.03) == ("encoder_reversed", True)
+
+
+def test_two_streams_of_a_shared_torso_are_refused_and_one_for_all_is_followed(robot):
+    (left, right), home = sides(robot), robot.state().q
+    left.servo_joints(left.q)
+    with pytest.raises(Refused, match="one stream for all joints"):
+        right.servo_joints(right.q)
+    robot.stream(1.5, lambda: robot.servo_joints(home + 0.05), 50.0)
+    assert robot.plant.q == pytest.approx(home + 0.05, abs=0.003)

@@ -7,6 +7,7 @@ from benchmarks import commands
 from benchmarks.box import BoxTrial, facing
 from benchmarks.scenarios import Trial, altered, shifted
 from controlsvc import Pose
+from controlsvc.protocol.commands import Grasp
 from tests.service.live import fails_with
 
 UP = Pose(position=[0, 0, 0.05])
@@ -54,6 +55,19 @@ def test_tools_that_already_press_ease_off_to_the_squeeze():
     trial.grasp("left", "right", squeeze=4.0)
     trial.sleep(0.8)
     assert trial.squeeze().mean() == pytest.approx(4.0, abs=1.5)
+
+
+@pytest.mark.parametrize("ending", [Trial.stop, Trial.end_lease])
+def test_a_stop_halts_tools_that_are_still_closing(ending):
+    trial = facing(BoxTrial())
+    trial.put_box(clearance=0.02)
+    trial._request(Grasp(first="left", second="right", squeeze=19.0))
+    trial.sleep(0.3)
+    ending(trial)
+    seen = trial.watch(lambda: (apart(trial), trial.squeeze().max()))
+    trial.sleep(1.5)
+    width, force = np.array(seen).T
+    assert (np.ptp(width) < 0.002, force.max()) == (True, 0.0)
 
 
 def test_a_box_that_slips_does_not_clap_the_hands():

@@ -5,6 +5,7 @@ import pytest
 
 from benchmarks import commands
 from benchmarks.scenarios import Trial, shifted
+from controlsvc_drivers.plant import Surface
 from tests.runtime import arms
 from tests.runtime.truth import holding
 from tests.service.live import fails_with
@@ -85,6 +86,24 @@ def test_the_reference_waits_for_an_arm_that_is_held():
     arm.plant.held = False
     arm.sleep(1.0)
     assert arm.plant.q == pytest.approx(start, abs=0.03)
+
+
+def test_a_stream_into_a_wall_does_not_fold_the_wrist_and_can_back_out():
+    arm = holding("openarm", "emulated")
+    start, began = arm.state().q, arm.now()
+    joint = np.abs(arm.model.jacobian(start)[1]).argmax()
+    way = arm.model.jacobian(start)[:3, joint] / np.linalg.norm(
+        arm.model.jacobian(start)[:3, joint]
+    )
+    arm.plant.surfaces = [
+        Surface(point=tuple(arm.true_pose().position + 0.01 * way), normal=tuple(-way))
+    ]
+    arm.stream(
+        4.0, lambda: arm.servo_joints(start + np.eye(7)[joint] * 0.2 * (arm.now() - began)), 50.0
+    )
+    assert (arm.state().fault, abs(arm.plant.q[5] - start[5]) < 0.45) == (None, True)
+    arm.stream(1.5, lambda: arm.servo_joints(start), 50.0)
+    assert arm.plant.q == pytest.approx(start, abs=0.005)
 
 
 @pytest.mark.parametrize("of_joints", [False, True])

@@ -171,6 +171,20 @@ def test_a_posture_moves_no_stopped_arm_but_outlasts_the_stop_and_a_joint_move()
     assert arm.plant.q == pytest.approx(goal, abs=0.005)
 
 
+@pytest.mark.parametrize("ending", [Trial.end_lease, Trial.shut_down, Trial.disable])
+def test_a_posture_pulls_no_more_once_its_client_is_gone(ending):
+    arm = Trial().at_home()
+    arm.set_posture(swung(arm, 1.0))
+    arm.sleep(0.2)
+    before = arm.plant.q.copy()
+    ending(arm)
+    arm.sleep(1.0)
+    if ending is Trial.end_lease:
+        arm.move_to(Pose(position=[0, 0, 0.001]), relative_to="base")
+        arm.sleep(1.0)
+    assert arm.plant.q == pytest.approx(before, abs=0.04)
+
+
 @pytest.mark.parametrize("kind", [*JOINTS, *TASKS])
 @pytest.mark.parametrize("name", ["panda", "yam_bimanual"])
 def test_every_hostile_kind_breaks_no_limit(name, kind):

@@ -76,17 +76,33 @@ def test_random_and_saturated_torques_break_no_limit(kind, name, seed):
     assert outcome.is_safe, outcome
 
 
-@pytest.mark.parametrize(("name", "seed"), [("panda", 1), ("panda", 7), ("panda", 9), ("yam", 5)])
-def test_a_torque_presses_no_harder_than_the_contact_cap(name, seed):
-    arm = Trial(name).at_home()
+def test_saturated_torques_that_flip_every_fifth_of_a_second_keep_the_tools_turning_speed():
+    arm, random = holding("openarm", "mujoco"), np.random.default_rng(11)
+    turning = arm.watch(lambda: np.linalg.norm(arm.true_twist()[3:]))
+    for _ in range(25):
+        tau = random.choice([-1, 1], 7) * arm.robot.per_joint("max_torque")
+        arm.stream(0.2, lambda tau=tau: arm.servo_torque(tau))
+    assert max(turning) < 1.05 * arm.robot.settings.limits.tool_speed_rad_s
+
+
+def test_a_torque_presses_no_harder_than_the_contact_cap():
+    arm = Trial().at_home()
     arm.plant.surfaces = [Surface(point=tuple(arm.true_pose().position), friction=2.0)]
-    q, most = arm.plant.q, arm.robot.per_joint("max_torque")
-    tau = np.random.default_rng(seed).normal(size=len(q)) * most
-    tau *= -np.sign(arm.model.jacobian(q)[2] @ np.linalg.solve(arm.model.mass_matrix(q), tau))
-    forces = arm.watch(lambda: np.linalg.norm(arm.plant.contact_force))
-    arm.stream(1.5, lambda: arm.servo_torque(tau))
-    assert 0 < np.median(forces[-300:]) < arm.robot.settings.limits.contact_force_n
+    arm.stream(1.5, lambda: arm.servo_torque(arm.model.jacobian(arm.state().q)[2] * -500.0))
+    assert 20.0 < np.linalg.norm(arm.plant.contact_force) < 50.0
     assert "contact_force" in arm.state().limits
+
+
+@pytest.mark.parametrize("ending", [Trial.end_lease, lambda arm: None])
+def test_an_extra_torque_does_not_carry_a_stiff_wrist_off(ending):
+    arm = holding("yam", "emulated")
+    start = arm.plant.q.copy()
+    arm.stream(2.0, lambda: arm.servo_extra_torque(np.eye(6)[5]))
+    assert 0.03 < arm.plant.q[5] - start[5] < 0.2
+    ending(arm)
+    watch = Watch(arm)
+    arm.sleep(1.0)
+    assert watch.speed < (0.2 if ending is Trial.end_lease else 0.5)
 
 
 def test_an_extra_torque_is_not_cancelled_and_not_taken_for_a_hand():

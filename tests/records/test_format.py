@@ -38,6 +38,8 @@ def leaves(records, prefix=""):
         if name == "groups":  # the only one's, but for what the whole robot has too
             own = leaves(records[name][:, 0])
             yield from (leaf for leaf in own if leaf[0] not in records.dtype.names)
+        elif name == "added":  # these are not stored
+            continue
         elif records.dtype[name].names:
             yield from leaves(records[name], f"{prefix}{name}_")
         else:

@@ -48,7 +48,7 @@ def test_a_live_run_with_mode_changes_a_fault_and_missed_ticks_replays_bit_for_b
 
     record = load_record(path)
     modes = record.labels["mode"]
-    assert {modes[mode] for mode in record["mode"]} == set(modes.values()) - {"lowering"}
+    assert {modes[mode] for mode in record["mode"]} == set(modes.values()) - {"lowering", "torque"}
     assert record["fault_count"][-1] > 0
     assert record["missed_ticks"][-1] > 0.25 * record.description.rate_hz
     result = controlsvc("replay", path, "--json").json

@@ -1,10 +1,9 @@
 """The cap on contact force. It bounds no acceleration: it scales down what could press."""
 
-from controlsvc.control.algebra import solve3, to_task
 from controlsvc.control.task import Task, tool_wrench
 from controlsvc.control.tuning import LEVER, JointTuning, ToolTuning
 from controlsvc.jit import kernel
-from controlsvc.mechanics.vectors import add, load, norm
+from controlsvc.mechanics.vectors import norm
 from controlsvc.pose import Array
 
 # The controller cannot tell a contact from an error of its model, which may add to the force.
@@ -20,22 +19,6 @@ def allowed_share(task: Task, push: Array, tool: ToolTuning, tuning: JointTuning
     for i in range(task.count):
         excess = max(excess, abs(push[i]) / (JOINT_PUSH_SHARE * tuning.max_torque[i]))
     return float(1.0 / max(excess, 1.0))
-
-
-@kernel
-def pivot_share(task: Task, push: Array, tool: ToolTuning) -> float:
-    """Likewise for a tool that can pivot on its tip, which turns a moment into more force.
-
-    Our own laws hold the tool's orientation; a client's torque need not.
-    """
-    mobility, little = task.mobility, 0.1 * task.weak
-    x, y = add(load(mobility[0]), (little, 0.0, 0.0)), add(load(mobility[1]), (0.0, little, 0.0))
-    z, free = (
-        add(load(mobility[2]), (0.0, 0.0, little)),
-        to_task(task.response, push, task.count)[0],
-    )
-    force = norm(solve3((x, y, z), free))
-    return float(1.0 / max(force / (PUSH_SHARE * tool.contact_force), 1.0))
 
 
 @kernel

@@ -11,7 +11,7 @@ from controlsvc.pose import Array
 
 _PLAY = 0.002  # [rad] that a limit keeps behind a joint that started outside; see walls.py
 _NOISE = 0.04  # of a joint's speed limit
-_DRIVEN = 2.0  # of the acceleration that a law of ours may correct with
+_DRIVEN = 2.0  # of its acceleration limit
 
 
 class JointRange(Layout):
@@ -61,6 +61,6 @@ def bound_joints(
             least = clamp(-table.acceleration[i], table.most[i], table.least[i])
             table.least[i] = table.most[i] = least
         if table.driven:  # a light joint would else be past any barrier within two ticks
-            most, wanted = _DRIVEN * tuning.max_joint_correction[i], table.acceleration[i]
+            most, wanted = _DRIVEN * tuning.max_acceleration[i], table.acceleration[i]
             least, most = min(-most, table.most[i] + wanted), max(most, table.least[i] + wanted)
             bound_joint(table, i, least, most, Limit.ACCELERATION)

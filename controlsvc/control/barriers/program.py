@@ -77,7 +77,7 @@ def build_program(
     for entry in range(table.entries):
         needed |= table.least[entry] > 0.0 or table.most[entry] < 0.0
     if needed:
-        _write_cost(tree, groups, tasks, slows and not table.driven)
+        _write_cost(tree, groups, tasks, slows and not table.unled)
     return needed
 
 

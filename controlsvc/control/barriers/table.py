@@ -24,14 +24,15 @@ _ENTRIES = JOINTS.capacity + MAX_ROWS
 _UNBOUNDED = 1e30  # daqp's infinity
 _TOUCHING = 1e-4  # [rad/s² or m/s²] from a bound
 _BROKEN = 1.0  # likewise, beyond one
-_DRIVEN_SPEED = 0.85
+_UNLED_SPEED = 0.85
 
 
 class BarrierTable(Layout):
     joints: int
     entries: int
     damping: PerJoint  # inside the drives, in this tick
-    driven: bool  # by a client's torque, which no reference eases toward the limits
+    driven: bool  # by a client's torque
+    unled: bool  # and no reference eases the arm toward the limits
     acceleration: PerJoint  # under the wanted torque
     change: PerJoint  # the solution
     broken: bool  # it is well beyond some bound
@@ -62,7 +63,7 @@ def clear_table(table: BarrierTable, first_joint: int) -> None:
 @kernel
 def speed_share(table: BarrierTable) -> float:
     """Of the usual bounds on speed, in this tick."""
-    return _DRIVEN_SPEED if table.driven else 1.0
+    return _UNLED_SPEED if table.unled else 1.0
 
 
 @kernel

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from controlsvc.control.algebra import clamp, solve3
+from controlsvc.control.algebra import clamp
 from controlsvc.control.estimation.observer import Observer
 from controlsvc.control.estimation.readings import CONTROLLED, Readings
 from controlsvc.control.task import Task
@@ -15,7 +15,7 @@ from controlsvc.layout import (
     PerJoint,
     Rows,
 )
-from controlsvc.mechanics.vectors import ZERO, add, dot, load, scale
+from controlsvc.mechanics.vectors import ZERO, add, cross, dot, load, rotate, scale
 from controlsvc.pose import Array
 
 _SOUND_AGE = 0.5  # [s], and up to twice that: longer than a lie goes unnoticed
@@ -55,10 +55,11 @@ def _left_by_force(torques: Array, jacobian: Array, count: int, tuning: JointTun
         x, y = add(x, scale(lever, lever[0])), add(y, scale(lever, lever[1]))
         z = add(z, scale(lever, lever[2]))
         pulled = add(pulled, scale(lever, torques[k] / tuning.breakaway[k]))
-    # A little is added for an arm that cannot feel every direction.
+    # Cramer's rule, with a little added for an arm that cannot feel every direction.
     little = 1e-6 * (x[0] + y[1] + z[2]) + 1e-12
     x, y, z = add(x, (little, 0.0, 0.0)), add(y, (0.0, little, 0.0)), add(z, (0.0, 0.0, little))
-    force, total = solve3((x, y, z), pulled), 0.0
+    force = rotate((cross(y, z), cross(z, x), cross(x, y)), pulled)
+    force, total = scale(force, 1.0 / dot(x, cross(y, z))), 0.0
     for k in range(count):
         total += surprise(torques[k] - dot(load(jacobian[:3, k]), force), k, tuning)
     return total

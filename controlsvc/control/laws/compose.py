@@ -2,8 +2,8 @@
 
 import math
 
-from controlsvc.control.algebra import add_product, add_to_joints, sub6, to_task
-from controlsvc.control.barriers.contact import allowed_share, pivot_share
+from controlsvc.control.algebra import add_product, add_to_joints, clamp, sub6, to_task
+from controlsvc.control.barriers.contact import allowed_share
 from controlsvc.control.dynamics import factor_locked
 from controlsvc.control.estimation.observer import friction_feedforward
 from controlsvc.control.group import (
@@ -20,7 +20,7 @@ from controlsvc.control.laws.cartesian import damp_on_drives, posture_law, tool_
 from controlsvc.control.laws.fallback import fallback_law
 from controlsvc.control.laws.joint import freedrive_law, gravity_law, joint_law, lowering_law
 from controlsvc.control.laws.press import exert, update_tare
-from controlsvc.control.laws.torque import add_sent_torque
+from controlsvc.control.laws.torque import add_sent_torque, calm_share
 from controlsvc.control.references.advance import advance_cartesian, advance_joints, mirror
 from controlsvc.control.task import Task, decouple_tasks, tool_wrench
 from controlsvc.control.tree import Tree
@@ -30,6 +30,7 @@ from controlsvc.mechanics.spatial import ZERO6, load6
 
 _SWITCH_TIME = 0.08  # [s], the time constant with which a switch's step fades
 _AFTERMATH = 0.25  # [s] for our law to catch an arm that a client's torque has driven
+_FURTHEST = 0.04  # [m] that an extra torque takes a stiff arm from its reference
 _POSED = 0.02  # [rad/s] that a chosen posture still asks of a joint
 
 
@@ -67,7 +68,8 @@ def run_laws(
             freedrive_law(effort, group, dynamics)
         elif group.activity == Activity.TORQUE:
             gravity_law(effort, group, dynamics)
-            add_sent_torque(group.sent_torque, count, tuning, dt, group.push)
+            share = calm_share(tasks[g], group.tuning)
+            add_sent_torque(group.sent_torque, share, count, tuning, dt, group.push)
     if groups[0].activity == Activity.LOWER:
         rate = min(tuning.observer_bandwidth, 2.0 * tree.pace.bandwidth)
         lowering_law(effort, tasks, dynamics, observer.residual, rate, tuning)
@@ -88,17 +90,29 @@ def finish_laws(
 ) -> None:
     """After the laws of all tasks: complete the effort's `support` and the groups' pushes."""
     dynamics, effort, count = tree.dynamics, tree.effort, tree.dynamics.count
-    for group in groups:
+    for g in range(len(groups)):
+        group = groups[g]
         if now < max(group.sent_torque.expiry, group.extra_torque.expiry):
-            tree.driven_until = now + _AFTERMATH
-        if now < group.extra_torque.expiry:
-            add_sent_torque(group.extra_torque, count, tree.tuning, dt, group.push)
+            _add_extra_torque(tree, group, tasks[g], now, dt)
         for i in range(count if group.has_posture else 0):
             group.settled &= not group.owns[i] or abs(effort.velocity[i]) < _POSED
-    tree.barriers.driven = now < tree.driven_until
+    tree.barriers.driven, tree.barriers.unled = now < tree.driven_until, now < tree.unled_until
     damp_on_drives(effort, dynamics, tree.tuning)
     add_product(dynamics.mass, effort.acceleration, count, effort.support)
     mirror(groups, tasks, tree.joint_reference, dynamics, tree.posture)
+
+
+@kernel
+def _add_extra_torque(tree: Tree, group: GroupControl, task: Task, now: float, dt: float) -> None:
+    """If there is one; and have the barriers allow for either kind of a client's torque."""
+    tree.driven_until = now + _AFTERMATH
+    if is_tracking(group.activity) and not group.spring:
+        # A stiff law's push is bounded, so a greater torque would carry the arm off.
+        share = clamp((_FURTHEST - group.gap) / (_FURTHEST - group.tuning.max_error[0]), 0.0, 1.0)
+    else:
+        tree.unled_until, share = now + _AFTERMATH, calm_share(task, group.tuning)
+    if now < group.extra_torque.expiry:
+        add_sent_torque(group.extra_torque, share, tree.dynamics.count, tree.tuning, dt, group.push)
 
 
 @kernel
@@ -127,10 +141,6 @@ def sum_torque(tree: Tree, groups: Rows[GroupControl], tasks: Rows[Task], dt: fl
         group = groups[g]
         cancel_residual(effort, group, tasks[g], dynamics, observer, tuning)
         group.push_share = allowed_share(tasks[g], group.push, group.tuning, tuning)
-        if tree.barriers.driven:
-            group.push_share = min(
-                group.push_share, pivot_share(tasks[g], group.push, group.tuning)
-            )
         for i in range(dynamics.count):
             effort.support[i] += group.push_share * group.push[i]
     fallback, activity = tree.fallback, groups[0].activity

@@ -15,7 +15,7 @@ from controlsvc.control.algebra import (
 from controlsvc.control.group import GroupControl
 from controlsvc.control.references.advance import advance_cartesian
 from controlsvc.control.references.motion import Motion, copy_motion, set_motion
-from controlsvc.control.task import Task
+from controlsvc.control.task import Task, on_task_axes
 from controlsvc.control.tuning import LEVER
 from controlsvc.control.walls import borrow_walls
 from controlsvc.jit import kernel
@@ -69,12 +69,23 @@ class Grasp(Layout):
 
 
 @kernel
-def place_object(grasp: Grasp, held: Task, first: Task, second: Task) -> None:
-    """Write the object's frame, which is halfway between what each tool takes it to be."""
-    one, other = _as_seen(grasp, first, 0), _as_seen(grasp, second, 1)
+def place_object(grasp: Grasp, held: Task, expected: Matrix, first: Task, second: Task) -> None:
+    """Write the object's frame, which is halfway between what each tool takes it to be.
+
+    About an axis that a tool leaves free, that tool takes it to be turned as `expected`.
+    """
+    one, other = _as_seen(grasp, first, 0, expected), _as_seen(grasp, second, 1, expected)
     rotation = multiply(rotation_exp(scale(rotation_between(one, other), 0.5)), one)
     store_placement(held, (scale(add(load(first.position), load(second.position)), 0.5), rotation))
-    store6(held.twist, scale6(add6(load6(first.twist), load6(second.twist)), 0.5))
+    store6(
+        held.twist,
+        scale6(
+            add6(
+                on_task_axes(first, load6(first.twist)), on_task_axes(second, load6(second.twist))
+            ),
+            0.5,
+        ),
+    )
 
 
 @kernel
@@ -88,7 +99,7 @@ def carry(
     dt: float,
 ) -> None:
     """Move the object's reference on, and write both hands' references and presses."""
-    place_object(grasp, held, tools[0], tools[1])
+    place_object(grasp, held, load_matrix(control.reference.rotation), tools[0], tools[1])
     control.walls.count = 0
     for side in range(2):
         offset = sub(load(tools[side].position), load(held.position))
@@ -142,8 +153,10 @@ def _stiffness(hand: GroupControl, tool: Task, axis: Vector) -> float:
 
 
 @kernel
-def _as_seen(grasp: Grasp, tool: Task, side: int) -> Matrix:
-    return multiply(load_matrix(tool.rotation), transpose(load_matrix(grasp.rotations[side])))
+def _as_seen(grasp: Grasp, tool: Task, side: int, expected: Matrix) -> Matrix:
+    seen = multiply(load_matrix(tool.rotation), transpose(load_matrix(grasp.rotations[side])))
+    turn = on_task_axes(tool, (ZERO, rotation_between(expected, seen)))[1]
+    return multiply(rotation_exp(turn), expected)
 
 
 @kernel

@@ -1,13 +1,17 @@
 """Torques that a client sends: its own law, or something on top of ours."""
 
 from controlsvc.control.algebra import clamp
-from controlsvc.control.tuning import JointTuning
+from controlsvc.control.task import Task
+from controlsvc.control.tuning import JointTuning, ToolTuning
 from controlsvc.jit import kernel
 from controlsvc.layout import Layout, PerJoint
+from controlsvc.mechanics.spatial import load6
+from controlsvc.mechanics.vectors import norm
 from controlsvc.pose import Array
 
 # Of the limit on torque rate. The barriers need the rest, to take a torque back in time.
 _RATE_SHARE = 0.3
+_FADING, _FADED = 0.7, 0.9  # of the bound on the tool's speed
 
 
 class SentTorque(Layout):
@@ -17,10 +21,21 @@ class SentTorque(Layout):
 
 
 @kernel
+def calm_share(task: Task, tool: ToolTuning) -> float:
+    """How much of a client's torque acts at the tool's present speed.
+
+    The barrier alone slows a tool by its lightest joint, and fails while that one sticks.
+    """
+    linear, angular = load6(task.twist)
+    speed = max(norm(linear) / tool.max_speed[0], norm(angular) / tool.max_speed[1])
+    return clamp((_FADED - speed) / (_FADED - _FADING), 0.0, 1.0)
+
+
+@kernel
 def add_sent_torque(
-    sent: SentTorque, count: int, tuning: JointTuning, dt: float, push: Array
+    sent: SentTorque, share: float, count: int, tuning: JointTuning, dt: float, push: Array
 ) -> None:
-    """Add it to `push` (n,), where the contact cap bounds it."""
+    """Add `share` of it to `push` (n,), where the contact cap bounds it."""
     excess = 1.0  # it keeps its direction
     for i in range(count):
         excess = max(excess, abs(sent.wanted[i]) / tuning.max_torque[i])
@@ -28,4 +43,4 @@ def add_sent_torque(
         change = sent.wanted[i] / excess - sent.applied[i]
         step = _RATE_SHARE * tuning.max_torque_rate[i] * min(dt, tuning.period)
         sent.applied[i] += clamp(change, -step, step)
-        push[i] += sent.applied[i]
+        push[i] += share * sent.applied[i]

@@ -16,7 +16,7 @@ from controlsvc.control.references.stream import stream_target
 from controlsvc.control.task import Task
 from controlsvc.control.tree import Tree
 from controlsvc.jit import kernel
-from controlsvc.mechanics.vectors import Vector, norm
+from controlsvc.mechanics.vectors import Vector, dot, norm, sub
 
 
 @kernel
@@ -51,6 +51,11 @@ def advance_joint_stream(
         group.beyond_ends |= int(not inside) << i
     linear, angular = to_task(task.jacobian, wanted, count)
     share = min(group.tuning.speed[0] / norm(linear), group.tuning.speed[1] / norm(angular), 1.0)
+    if not group.spring:  # or strong joints would go on, and fold a weak one that is held back
+        lead = to_task(task.jacobian, reference.q, count)[0]
+        lead = sub(lead, to_task(task.jacobian, tree.dynamics.q, count)[0])
+        most = max(group.tuning.speed[0] - gain * norm(lead), 0.0) * norm(lead)
+        share = min(share, most / dot(linear, lead)) if dot(linear, lead) > most else share
     for i in range(count):
         if group.owns[i] and smooth and share == 1.0:
             _copy_joint(target, reference, i)

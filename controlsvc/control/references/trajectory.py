@@ -4,6 +4,7 @@
 a cubic, and beyond its ends it rests.
 """
 
+import math
 from typing import Annotated
 
 import numpy as np
@@ -14,10 +15,10 @@ from controlsvc.jit import kernel
 from controlsvc.layout import JOINTS, Layout, PerJoint, Rows
 from controlsvc.pose import Array
 
-# Derivatives are differences over this, so that rounded or recorded points make no rough torque.
-_SMOOTHING = 0.015  # [s]
-LOOKAHEAD = _SMOOTHING  # [s] of the path after an instant that decides its derivatives
-_FILTERING = 0.008  # [s]
+# What is run is the cubic B-spline of the path's positions at every multiple of this. So rounded or
+# recorded points make no rough torque, and a bend is cut by its acceleration times this squared / 6.
+GRID = 0.02  # [s]
+LOOKAHEAD = 2.0 * GRID  # [s] of the path after an instant that decides the motion then
 _BRAKING_SHARE = 0.85  # of each joint's acceleration limit, with what the path's own bends take
 _SLOWEST_CHANGE, _QUICKEST_CHANGE = 0.5, 20.0  # [1/s] of the clock's rate
 _RESUMING = 2.0  # [1/s]
@@ -34,9 +35,7 @@ class Playback(Layout):
     lower: PerJoint
     upper: PerJoint
     max_acceleration: PerJoint
-    state: Annotated[Array, 3, JOINTS]  # position, velocity and acceleration
-    bend: PerJoint  # the path's own acceleration, filtered
-    ahead: Annotated[Array, 3, JOINTS]  # scratch
+    state: Annotated[Array, 4, JOINTS]  # position, velocity, acceleration and scratch
 
 
 @kernel
@@ -54,13 +53,17 @@ def derive_velocities(points: Array, n: int, first: int, end: int) -> None:
 
 @kernel
 def sample_path(points: Array, n: int, time: float, out: Array) -> None:
-    """Write the position at `time`, and its two derivatives, into `out` (3, n)."""
-    _position(points, n, time, out[0])
-    _position(points, n, time - _SMOOTHING, out[1])
-    _position(points, n, time + _SMOOTHING, out[2])
+    """Write the position at `time`, and its two derivatives, into the first rows of `out` (4, n)."""
+    cell = math.floor(time / GRID)
+    for row in range(4):
+        _position(points, n, (cell + row - 1) * GRID, out[row])
+    x = time / GRID - cell
     for i in range(n):
-        into, out_of = out[0, i] - out[1, i], out[2, i] - out[0, i]
-        out[1, i], out[2, i] = (into + out_of) / (2.0 * _SMOOTHING), (out_of - into) / _SMOOTHING**2
+        a, b, c, d = out[0, i], out[1, i], out[2, i], out[3, i]
+        slope, bend, change = 0.5 * (c - a), a - 2.0 * b + c, d - a + 3.0 * (b - c)
+        out[0, i] = b + bend / 6.0 + x * (slope + x * (bend / 2.0 + x * change / 6.0))
+        out[1, i] = (slope + x * (bend + x * change / 2.0)) / GRID
+        out[2, i] = (bend + x * change) / GRID**2
 
 
 @kernel
@@ -70,11 +73,6 @@ def play(playbacks: Rows[Playback], points: Array, wanted_rate: float, dt: float
     n, state = clock.joints, clock.state
     clock.time, clock.elapsed = clock.time + clock.rate * dt, clock.elapsed + dt
     sample_path(points, n, clock.time, state)
-    # Points that are rounded still leave some roughness. This filter looks as far ahead as it lags.
-    sample_path(points, n, clock.time + _FILTERING, clock.ahead)
-    for i in range(n):
-        clock.bend[i] += dt / (dt + _FILTERING) * (clock.ahead[2, i] - clock.bend[i])
-        state[2, i] = clock.bend[i]
     way = np.sign(wanted_rate - clock.rate)
     change = _RESUMING if way > 0.0 else _QUICKEST_CHANGE
     for i in range(n):

@@ -49,8 +49,8 @@ def grasp(supervisor: Supervisor, first: str, second: str, squeeze: float) -> No
         whole.added.add(held, hands)
         # The wrists give a little under what they exert on each other, and would hunt for less.
         held.group.control.tuning.deadband = _DEADBAND * held.group.settings.control.arrival_m
-    closing = SLIP if held.hold is Hold.HOLDING else _LONGEST_CLOSING
-    held.grasp.narrowest = max(width - closing, _NARROWEST)
+    closing = SLIP if held.has_held else _LONGEST_CLOSING
+    held.grasp.width, held.grasp.narrowest = width, max(width - closing, _NARROWEST)
     held.grasp.squeeze, held.grasp.gripped_for, held.grasp.hold = squeeze, 0.0, Hold.CLOSING
 
 

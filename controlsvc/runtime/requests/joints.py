@@ -150,9 +150,22 @@ def _begin_move(movers: list[Mover], paths: Sequence[JointPath], timeout: float 
 def _streaming(
     movers: list[Mover], paths: Sequence[JointPath], activity: Activity
 ) -> Iterator[tuple[Mover, JointPath]]:
+    if len(movers) == 1:
+        _check_unshared(movers[0])
     for mover in movers:
         mover.follow_stream(Source.STREAM, activity, alone=len(movers) == 1)
     return zip(movers, paths, strict=True)
+
+
+def _check_unshared(mover: Mover) -> None:
+    """Two streams of shared joints would each halt the other at every setpoint."""
+    for sibling in () if mover.is_streaming_joints else mover.siblings:
+        if sibling.is_streaming_joints:
+            raise Refused(
+                f"{sibling.group.settings.name} is streaming joints that this group shares. Send "
+                "one stream for all joints to the robot itself, or wait until that one has ended.",
+                code="wrong_mode",
+            )
 
 
 def _check_plausible(supervisor: Supervisor, plan: JointSet, name: str, q: Array) -> None:

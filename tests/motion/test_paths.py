@@ -167,7 +167,7 @@ def test_pieces_out_of_order_are_refused(first, time, code):
 
 
 def circle(start, joints):
-    """Of 0.25 rad in two joints, at up to 1.3 rad/s. A straight braking would leave it by 15 mrad."""
+    """Of 0.25 rad in two joints, at up to 1.3 rad/s."""
     times = np.linspace(0, 2.4, 3000)
     angle, qs = 2 * np.pi * times / 2.4 - np.sin(2 * np.pi * times / 2.4), np.tile(start, (3000, 1))
     qs[:, joints] += 0.25 * np.transpose([np.sin(angle), 1 - np.cos(angle)])

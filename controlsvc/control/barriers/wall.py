@@ -7,15 +7,17 @@ from controlsvc.jit import kernel
 from controlsvc.mechanics.vectors import ZERO, dot, load
 from controlsvc.names import Limit
 
+_FIRMER = 2.0  # where no law feeds friction forward, and a joint that should give way may stick
+
 
 @kernel
 def bound_walls(table: BarrierTable, task: Task, walls: Walls, gain: float, group: int) -> None:
-    velocity = load(task.twist)
+    velocity, firmness = load(task.twist), gain * (_FIRMER if table.unled else 1.0)
     for i in range(walls.count):
         wall = walls.each[i]
         normal, distance = facing(wall, load(task.position))
         outward = dot(normal, velocity)
-        most = approach(distance, outward, gain, gain, walls.braking)
+        most = approach(distance, outward, gain, firmness, walls.braking)
         if wall.round:  # going round the cylinder takes an inward acceleration
             across = dot(velocity, velocity) - dot(load(wall.normal), velocity) ** 2
             most -= (across - outward**2) / wall.present_offset

@@ -16,7 +16,7 @@ from controlsvc.layout import JOINTS, Layout, PerJoint, Rows
 from controlsvc.pose import Array
 
 # What is run is the cubic B-spline of the path's positions at every multiple of this. So rounded or
-# recorded points make no rough torque, and a bend is cut by its acceleration times this squared / 6.
+# recorded points make no rough torque; and a bend is cut by a sixth of acceleration times GRID².
 GRID = 0.02  # [s]
 LOOKAHEAD = 2.0 * GRID  # [s] of the path after an instant that decides the motion then
 _BRAKING_SHARE = 0.85  # of each joint's acceleration limit, with what the path's own bends take
@@ -53,7 +53,7 @@ def derive_velocities(points: Array, n: int, first: int, end: int) -> None:
 
 @kernel
 def sample_path(points: Array, n: int, time: float, out: Array) -> None:
-    """Write the position at `time`, and its two derivatives, into the first rows of `out` (4, n)."""
+    """Write the position at `time` and two derivatives into the first rows of `out` (4, n)."""
     cell = math.floor(time / GRID)
     for row in range(4):
         _position(points, n, (cell + row - 1) * GRID, out[row])

@@ -85,4 +85,5 @@ def _bystander(plan: Plan) -> Plan:
     if plan.task == "grasp":  # they are one
         return plan._replace(beside="")
     shared = tuple(kind for kind in plan.troubles if kind in ("stalls", "wrong_model"))
-    return plan._replace(task=plan.beside, troubles=shared or ("lost_replies",), beside="")
+    task = plan.task if plan.task == "shut_down" else plan.beside  # parking moves both
+    return plan._replace(task=task, troubles=shared or ("lost_replies",), beside="")

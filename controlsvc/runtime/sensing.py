@@ -66,17 +66,18 @@ def check_torques(
     """Check the readings against what the torques could have done."""
     dynamics, observer, readings, tuning = tree.dynamics, tree.observer, tree.readings, tree.tuning
     sample, command, wanted = record.sample, record.command, tree.effort.velocity
-    tracking, reversal = False, tree.reversal
+    tracking, yields, reversal = False, False, tree.reversal
     for group in groups:
         twist = load6(group.reference.twist)
         tracking |= is_tracking(group.activity) and dot6(twist, twist) > _AT_REST**2
+        yields |= group.activity == Activity.CARTESIAN and (group.spring or group.press.count > 0)
     if command.power[0] and dt <= tuning.longest_step and groups[0].activity != Activity.DAMP:
         for i in range(dynamics.count):  # a hand or a client's law outruns what is wanted
             activity = tree.effort.activity[i]
             guided = activity == Activity.FREEDRIVE or activity == Activity.TORQUE
             reversal.slowest[i] = _SUSPECT_SPEED[1] if guided else _SUSPECT_SPEED[0]
         check_reversal(
-            reversal, readings, observer, dynamics, tasks, wanted, tuning, record.time, dt
+            reversal, readings, observer, dynamics, tasks, wanted, yields, tuning, record.time, dt
         )
     else:
         forget_reversal(tree.reversal, readings, dynamics.count)

@@ -70,12 +70,33 @@ ONCE_FAILED = {
     3437678: ("openarm", "exact", "deltas", ("stalls", "lost_replies"), False),
     3438041: ("yam on RobStride", "exact", "joint_spring", ("push",), True),
     3438058: ("openarm_bimanual", "exact", "stopped", ("glitches", "stalls"), False, "move_to"),
+    37485484: (
+        "openarm_bimanual",
+        "rough",
+        "shut_down",
+        ("reversed_encoder",),
+        False,
+        "hold_joints",
+    ),
+    37485621: ("yam on moteus", "rough", "press", ("push", "stalls"), True),
+    37485792: (
+        "yam_bimanual",
+        "rough",
+        "shut_down",
+        ("frozen_position", "push"),
+        True,
+        "hold_joints",
+    ),
 }
 # Beyond one bound, as docs/safety.md says. They must keep the others.
 STILL_FAIL = {
     3437054: (
         "strayed",
         (f"{OMX} on CiA 402", "exact", "stopped", ("dropped_load", "stalls"), False),
+    ),
+    37486501: (
+        "strayed",
+        ("openarm_bimanual", "rough", "stopped", ("dropped_load", "stalls"), False, "chunks"),
     ),
     9: ("too fast", ("yam", "exact", "freedrive", ("reversed_encoder", "push"), False)),
     32: (

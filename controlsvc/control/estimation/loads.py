@@ -15,7 +15,7 @@ from controlsvc.layout import (
     PerJoint,
     Rows,
 )
-from controlsvc.mechanics.vectors import ZERO, add, cross, dot, load, rotate, scale
+from controlsvc.mechanics.vectors import ZERO, Vector, add, cross, dot, load, rotate, scale
 from controlsvc.pose import Array
 
 _SOUND_AGE = 0.5  # [s], and up to twice that: longer than a lie goes unnoticed
@@ -43,12 +43,16 @@ def surprise_after_push(
     """The summed `surprise` of what the force at a tool that fits `torques` (n,) best leaves."""
     least = np.inf
     for task in tasks:
-        least = min(_left_by_force(torques, task.jacobian, count, tuning), least)
+        force, total = fit_push(torques, task.jacobian, count, tuning), 0.0
+        for k in range(count):
+            total += surprise(torques[k] - dot(load(task.jacobian[:3, k]), force), k, tuning)
+        least = min(total, least)
     return least
 
 
 @kernel
-def _left_by_force(torques: Array, jacobian: Array, count: int, tuning: JointTuning) -> float:
+def fit_push(torques: Array, jacobian: Array, count: int, tuning: JointTuning) -> Vector:
+    """The force at a tool that fits `torques` (n,) best."""
     x = y = z = pulled = ZERO
     for k in range(count):
         lever = scale(load(jacobian[:3, k]), 1.0 / tuning.breakaway[k])
@@ -59,10 +63,7 @@ def _left_by_force(torques: Array, jacobian: Array, count: int, tuning: JointTun
     little = 1e-6 * (x[0] + y[1] + z[2]) + 1e-12
     x, y, z = add(x, (little, 0.0, 0.0)), add(y, (0.0, little, 0.0)), add(z, (0.0, 0.0, little))
     force = rotate((cross(y, z), cross(z, x), cross(x, y)), pulled)
-    force, total = scale(force, 1.0 / dot(x, cross(y, z))), 0.0
-    for k in range(count):
-        total += surprise(torques[k] - dot(load(jacobian[:3, k]), force), k, tuning)
-    return total
+    return scale(force, 1.0 / dot(x, cross(y, z)))
 
 
 @kernel

@@ -10,7 +10,7 @@ import math
 from enum import IntEnum
 
 from controlsvc.control.dynamics import Dynamics
-from controlsvc.control.estimation.loads import surprise, surprise_after_push
+from controlsvc.control.estimation.loads import fit_push, surprise, surprise_after_push
 from controlsvc.control.estimation.observer import Observer
 from controlsvc.control.estimation.readings import Readings, Trust, distrust
 from controlsvc.control.task import Task
@@ -22,6 +22,7 @@ from controlsvc.layout import (
     PerJoint,
     Rows,
 )
+from controlsvc.mechanics.vectors import dot, load
 from controlsvc.pose import Array
 
 _SMOOTHING = 0.012  # [s]
@@ -34,6 +35,7 @@ _SUSPECT_TIME = 0.02  # [s] for which it must fit
 _WEAK_EVIDENCE = 0.3  # of that: a true blow is over by then, and a pause would prolong it
 _PAUSE_TIME, _LONGEST_TRIAL = 0.04, 0.5  # [s]
 _CLEAR_CHANGE = 0.5  # of `breakaway`, in one of the two loads; and of that, at most, in the other
+_SLOW = 0.2  # of its speed limit, at which a joint may have the benefit of the doubt
 _CLEARED_TIME = 0.5  # [s] for which a joint is not tried again, unless it runs away
 
 
@@ -79,11 +81,15 @@ def check_reversal(
     dynamics: Dynamics,
     tasks: Rows[Task],
     wanted: Array,
+    yields: bool,
     tuning: JointTuning,
     now: float,
     dt: float,
 ) -> None:
-    """Suspect joints that outrun `wanted` (n,), and try them."""
+    """Suspect joints that outrun `wanted` (n,), and try them.
+
+    An arm that `yields` is a spring, or is meant to press on something.
+    """
     share, sent = dt / (dt + _SMOOTHING), observer.before_last
     for i in range(dynamics.count):
         if readings.heard[i]:
@@ -92,7 +98,9 @@ def check_reversal(
             state.damping[i] += share * (sent.damping[i] * readings.qd[i] - state.damping[i])
             state.applied[i] += share * (sent.torque[i] - state.applied[i])
     if state.trial == Trial.PAUSED or state.trial == Trial.RESUMED:
-        _judge(state, readings, dynamics, tuning, now)
+        slow = abs(readings.qd[state.joint]) < _SLOW * tuning.max_velocity[state.joint]
+        excused = yields and slow and _is_contact(state, dynamics, tasks, tuning)
+        _judge(state, readings, dynamics, excused, tuning, now)
         return
     for i in range(dynamics.count):
         if not (readings.heard[i] and observer.present[i]):
@@ -141,7 +149,12 @@ def _both_loads(state: Reversal, dynamics: Dynamics) -> tuple[float, float]:
 
 @kernel
 def _judge(
-    state: Reversal, readings: Readings, dynamics: Dynamics, tuning: JointTuning, now: float
+    state: Reversal,
+    readings: Readings,
+    dynamics: Dynamics,
+    excused: bool,
+    tuning: JointTuning,
+    now: float,
 ) -> None:
     """The loop has changed its torque. Of the two loads, the true one has not changed with it."""
     i, paused, loads = state.joint, state.trial == Trial.PAUSED, _both_loads(state, dynamics)
@@ -157,11 +170,34 @@ def _judge(
             _step_to(Trial.NONE, state, dynamics, now)
     elif paused:
         _step_to(Trial.RESUMED, state, dynamics, now)
+    elif excused:
+        _step_to(Trial.CLEARED, state, dynamics, now)
     else:
         trust = Trust.REVERSED if readings.trust[i] == Trust.BOTH else Trust.REVERSED_AGAIN
         distrust(readings, i, trust, state.speed, 0.0)
         dynamics.q[i] = readings.q[i] = 2.0 * state.pivot - readings.q[i]
         dynamics.qd[i] = readings.qd[i] = -readings.qd[i]
+
+
+@kernel
+def _is_contact(
+    state: Reversal, dynamics: Dynamics, tasks: Rows[Task], tuning: JointTuning
+) -> bool:
+    """What a tool presses on also gives way with the loop's torque, and a soft wrist folds on it.
+
+    The other joints then bear their part of that force, though it be less than their friction.
+    """
+    i, mirrored, pressed = state.joint, 0.0, math.inf
+    for k in range(dynamics.count):
+        own = 2.0 * (dynamics.mass[k, i] * state.acceleration[i] + (k == i) * state.damping[i])
+        mirrored += ((state.load[k] - own) / tuning.breakaway[k]) ** 2
+    for task in tasks:
+        force, left = fit_push(state.load, task.jacobian, dynamics.count, tuning), 0.0
+        for k in range(dynamics.count):
+            borne = dot(load(task.jacobian[:3, k]), force)
+            left += ((state.load[k] - borne) / tuning.breakaway[k]) ** 2
+        pressed = min(pressed, left)
+    return pressed < _GOOD_FIT * mirrored
 
 
 @kernel
@@ -194,9 +230,9 @@ def _fits_alone(
 
 
 @kernel
-def _is_own(load: float, state: Reversal, dynamics: Dynamics, i: int) -> bool:
-    """Whether joint `i`'s being reversed explains this `load` on it."""
-    return bool(abs(load - _mirrored(state, dynamics, i)) < _OWN_FIT * abs(load))
+def _is_own(borne: float, state: Reversal, dynamics: Dynamics, i: int) -> bool:
+    """Whether joint `i`'s being reversed explains this load `borne` on it."""
+    return bool(abs(borne - _mirrored(state, dynamics, i)) < _OWN_FIT * abs(borne))
 
 
 @kernel

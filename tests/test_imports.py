@@ -28,9 +28,10 @@ MAY_IMPORT = {
     "controlsvc/loading": "config defaults mechanics",
     "controlsvc/robot.py": "config loading mechanics",
     "controlsvc/control": "config driver jit mechanics",
-    "controlsvc/link": "config driver protocol.commands protocol.description protocol.state",
+    "controlsvc/link": "config driver protocol.checks protocol.commands "
+    "protocol.description protocol.state",
     "controlsvc/runtime": "compiling config control driver jit link mechanics robot "
-    "protocol.commands",
+    "protocol.checks protocol.commands",
     "controlsvc/records": "config driver link protocol runtime.controller",
     "controlsvc/service": "config driver link protocol records runtime.realtime",
     "controlsvc/view": "client config mechanics protocol",

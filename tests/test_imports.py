@@ -31,7 +31,7 @@ MAY_IMPORT = {
     "controlsvc/link": "config driver protocol.checks protocol.commands "
     "protocol.description protocol.state",
     "controlsvc/runtime": "compiling config control driver jit link mechanics robot "
-    "protocol.checks protocol.commands",
+    "protocol.checks protocol.commands protocol.description",
     "controlsvc/records": "config driver link protocol runtime.controller",
     "controlsvc/service": "config driver link protocol records runtime.realtime",
     "controlsvc/view": "client config mechanics protocol",

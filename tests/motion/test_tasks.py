@@ -185,6 +185,14 @@ def test_a_posture_pulls_no_more_once_its_client_is_gone(ending):
     assert arm.plant.q == pytest.approx(before, abs=0.04)
 
 
+@pytest.mark.parametrize(
+    ("name", "seed"), [("openarm", 6160196), ("panda", 6160294), ("openarm_left", 6160365)]
+)
+def test_episodes_in_which_a_link_near_a_conflict_once_shook_the_arm(name, seed):
+    outcome = episode(name, seed)
+    assert outcome.is_safe, outcome
+
+
 @pytest.mark.parametrize("kind", [*JOINTS, *TASKS])
 @pytest.mark.parametrize("name", ["panda", "yam_bimanual"])
 def test_every_hostile_kind_breaks_no_limit(name, kind):

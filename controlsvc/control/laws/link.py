@@ -44,18 +44,33 @@ def link_law(tree: Tree, control: GroupControl, task: Task) -> None:
     lag, stray = velocity_error(task, wanted, wanted)
     present = add6(to_task(task.jacobian, effort.acceleration, count), load6(task.drift))
     forward = scale6(sub6(load6(reference.acceleration), present), share)
-    add_joint_motion(task, sub6(forward, scale6(stray, 2.0 * omega)), effort.acceleration)
-
-    joints[:count] = 0.0
-    add_joint_motion(task, lag, joints)
+    _to_joints(tree, task, sub6(forward, scale6(stray, 2.0 * omega)), joints)
     for i in range(count):
-        effort.lagging[i] += joints[i]
-        push[i] = tree.tuning.drive_damping[i] * joints[i]
-        joints[i] *= 2.0 * omega
+        effort.acceleration[i] += joints[i]
+
+    _to_joints(tree, task, scale6(lag, 2.0 * omega), joints)
+    for i in range(count):
+        lagging = joints[i] / (2.0 * omega)
+        effort.lagging[i] += lagging
+        push[i] = tree.tuning.drive_damping[i] * lagging
     add_product(tree.dynamics.mass, joints, count, push)
     control.push_share = allowed_share(task, push, tuning, tree.tuning)
     for i in range(count):
         effort.support[i] += control.push_share * push[i]
+
+
+@kernel
+def _to_joints(tree: Tree, task: Task, acceleration: Spatial, out: Array) -> None:
+    """Write the joints' acceleration for it into `out` (n,), scaled down to their limits.
+
+    Near a conflict it grows without bound, and would outrun the torque-rate limit.
+    """
+    excess, out[: task.count] = 1.0, 0.0
+    add_joint_motion(task, acceleration, out)
+    for i in range(task.count):
+        excess = max(excess, abs(out[i]) / tree.tuning.max_acceleration[i])
+    for i in range(task.count):
+        out[i] /= excess
 
 
 @kernel

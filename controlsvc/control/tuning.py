@@ -3,6 +3,8 @@
 from controlsvc.layout import Array2, Array6, Layout, PerJoint
 
 LEVER = 0.2  # [m]: where a length and an angle must be compared, a radian counts as this
+TORQUE_RATE_SHARE = 0.6  # that a reference's jerk may take
+SHORTEST_RAMP = 0.025  # [s] for a reference to reach full acceleration
 
 
 class JointTuning(Layout):
@@ -26,7 +28,6 @@ class JointTuning(Layout):
     hold_damping: PerJoint
     firm_damping: PerJoint  # the most that a drive may damp
     joint_braking: PerJoint
-    jerk: PerJoint
     joint_stiffness: PerJoint
     joint_lever: PerJoint  # [m] for each unit of the joint's travel
     max_joint_error: PerJoint

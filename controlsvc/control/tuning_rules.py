@@ -8,7 +8,13 @@ import numpy as np
 from controlsvc.config.control import max_bandwidth
 from controlsvc.config.schema import Group, Robot
 from controlsvc.control.references.knots import Space
-from controlsvc.control.tuning import LEVER, JointTuning, ToolTuning
+from controlsvc.control.tuning import (
+    LEVER,
+    SHORTEST_RAMP,
+    TORQUE_RATE_SHARE,
+    JointTuning,
+    ToolTuning,
+)
 from controlsvc.driver import DriverInfo
 from controlsvc.mechanics.model import Model
 from controlsvc.pose import Array
@@ -25,8 +31,6 @@ _DRIVES_VELOCITY_LAG = 0.03  # [s]: drives filter their velocity, and a reply ma
 _MODEL_ERROR = 0.03  # of a joint's torque limit
 
 _SWING = 0.07  # [m]
-_TORQUE_RATE_SHARE = 0.6  # that the reference's jerk may take
-_SHORTEST_RAMP = 0.025  # [s] for the reference to reach full acceleration
 
 
 def tune_tool(tuning: ToolTuning, arm: Robot, model: Model) -> None:
@@ -36,7 +40,7 @@ def tune_tool(tuning: ToolTuning, arm: Robot, model: Model) -> None:
     share = 1.0 - max(_TOOL_ROOM, _ROOM_PER_PERIOD / rate)
     tuning.max_speed, tuning.speed = share * speeds, (share - _REFERENCE_ROOM) * speeds
     tuning.acceleration[:] = limits.tool_acceleration_m_s2, limits.tool_acceleration_rad_s2
-    tuning.jerk = np.minimum(tuning.acceleration / _SHORTEST_RAMP, _easy_jerks(arm, model))
+    tuning.jerk = np.minimum(tuning.acceleration / SHORTEST_RAMP, _easy_jerks(arm, model))
     tuning.max_error[:] = 0.01, 0.01 / LEVER
     tuning.period, tuning.follow_gain = 1.0 / rate, min(15.0, 0.1 * rate)
     tuning.bandwidth = _bandwidth(arm.groups[0], rate)
@@ -82,8 +86,6 @@ def tune_joints(
     tuning.hold_stiffness = np.minimum(robot.per_joint("hold_stiffness"), drives.max_stiffness)[
         joints
     ]
-    easy = _TORQUE_RATE_SHARE * tuning.max_torque_rate / np.abs(mass).sum(axis=1)
-    tuning.jerk = np.minimum(tuning.max_acceleration / _SHORTEST_RAMP, easy)
     tuning.max_temperature_c[:] = drives.temperature_limits(robot)[joints]
     tuning.has_drive_damping = bool(tuning.drive_damping.any())
     quickest = max((tuning.drive_damping / lightest).max() / 1.5, 4.0 * tuning.observer_bandwidth)
@@ -139,7 +141,7 @@ def _easy_jerks(robot: Robot, model: Model) -> Array:
     home = robot.per_joint("home")
     torques = model.mass_matrix(home) @ np.linalg.pinv(model.jacobian(home), rcond=0.02)
     rates = np.linalg.norm(torques.reshape(-1, 2, 3), axis=2).T / robot.per_joint("max_torque_rate")
-    jerks: Array = _TORQUE_RATE_SHARE / np.maximum(rates.max(axis=1), 1e-9)
+    jerks: Array = TORQUE_RATE_SHARE / np.maximum(rates.max(axis=1), 1e-9)
     return jerks
 
 

@@ -15,6 +15,7 @@ from controlsvc.control.references.motion import JointMotion, brake_joints
 from controlsvc.control.references.stream import stream_target
 from controlsvc.control.task import Task
 from controlsvc.control.tree import Tree
+from controlsvc.control.tuning import SHORTEST_RAMP, TORQUE_RATE_SHARE
 from controlsvc.jit import kernel
 from controlsvc.mechanics.vectors import Vector, dot, norm, sub
 
@@ -62,7 +63,7 @@ def advance_joint_stream(
         elif group.owns[i]:
             before, lag = _along(reference.qdd[i]), _along(share * wanted[i] - reference.qd[i])
             most, forward = group.joint_space.acceleration[i], _along(ahead[i] * (share == 1.0))
-            reference.qdd[i] = accelerate(before, forward, lag, gain, most, tuning.jerk[i], dt)[0]
+            reference.qdd[i] = accelerate(before, forward, lag, gain, most, _jerk(tree, i), dt)[0]
     return behind if exact else 0.0
 
 
@@ -88,6 +89,16 @@ def _advance_target(tree: Tree, group: GroupControl, now: float, dt: float) -> b
             _copy_joint(reference, target, i)
     brake_joints(target, group.owns, count, braking, dt)
     return False
+
+
+@kernel
+def _jerk(tree: Tree, i: int) -> float:
+    """What the torque-rate limit allows joint `i` in this posture, if all joints had as much."""
+    tuning, inertia = tree.tuning, 0.0
+    for j in range(tree.dynamics.count):
+        inertia += abs(tree.dynamics.mass[i, j])
+    easy = TORQUE_RATE_SHARE * tuning.max_torque_rate[i] / inertia
+    return float(min(tuning.max_acceleration[i] / SHORTEST_RAMP, easy))
 
 
 @kernel

@@ -48,7 +48,7 @@ def episode(name: str, seed: int, choice: Sequence[Kind] = KINDS) -> Outcome:
             trial.stream(SECONDS / 2, lambda sends=sends: [send() for send in sends], rate_hz)
             if len(chosen) < len(arms):
                 trial.grasp(*trial.describe().groups, squeeze=1.0).release()
-        if choice is not POSES:
+        if choice is not POSES:  # the others may leave soft springs on
             trial.set_joint_impedance(None)
         trial.move_joints(each("home"), speed=1.5)
     except ControlError as error:

@@ -154,6 +154,7 @@ def grasps(arm: Side, random: Random) -> Send:
     """Of nothing, which is then sent anywhere. One arm alone has link tasks instead."""
     if len(arm.trial.robot.groups) < 2:
         return _links_anywhere(arm, random)
+    arm.trial.set_joint_impedance(None)
     arm.trial.move_home(speed=1.5)
     for name in (names := arm.trial.describe().groups):
         arm.trial.group(name).set_axes(AXES)

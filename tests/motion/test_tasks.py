@@ -186,9 +186,13 @@ def test_a_posture_pulls_no_more_once_its_client_is_gone(ending):
 
 
 @pytest.mark.parametrize(
-    ("name", "seed"), [("openarm", 6160196), ("panda", 6160294), ("openarm_left", 6160365)]
+    ("name", "seed"),
+    [
+        *(("openarm", 6160196), ("panda", 6160294), ("openarm_left", 6160365)),  # links' tasks
+        *(("panda", 7640002), ("panda", 7640632)),  # joint streams, with the arm stretched
+    ],
 )
-def test_episodes_in_which_a_link_near_a_conflict_once_shook_the_arm(name, seed):
+def test_episodes_that_once_outran_the_torque_rate_limit(name, seed):
     outcome = episode(name, seed)
     assert outcome.is_safe, outcome
 

@@ -63,11 +63,8 @@ def steer_links(
     whole = tools == (1 << (end - first)) - 1
     factor = tree.dynamics.mass_factor if whole else tree.effort.locked_factor
     for k in added.order[: added.count]:
-        g, control, task = (
-            added.each[k].groups[0],
-            controls[FIRST_ADDED + k],
-            tasks[FIRST_ADDED + k],
-        )
+        g, own = added.each[k].groups[0], FIRST_ADDED + k
+        control, task = controls[own], tasks[own]
         if added.each[k].is_grasp or not first <= g < end:
             continue
         place_task(task, tree.dynamics)

@@ -25,11 +25,8 @@ class TaskMover(Mover):
         self, assembly: Assembly, place: int, group: GroupView, changed: Callable[[], None]
     ) -> None:
         core, index, sizes = assembly.core, FIRST_ADDED + place, {JOINTS: group.task.count}
-        self.place, self.entry, self.record = (
-            place,
-            core.added.each[place],
-            core.record.added[place],
-        )
+        self.place, self.entry = place, core.added.each[place]
+        self.record = core.record.added[place]
         control, task = core.groups[index].cut(sizes), core.tasks[index].cut(sizes)
         view = replace(group, index=index, control=control, task=task, record=self.record.frame)
         super().__init__(view, changed)

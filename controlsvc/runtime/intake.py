@@ -100,12 +100,8 @@ def accept_joint_chunk(
 @kernel
 def place_added(cores: Rows[Core], t: int, k: int) -> None:
     """Write where the frame of the added task `k` is, and have its reference brake from there."""
-    core = cores[0]
-    each, control, task = (
-        core.added.each[k],
-        core.groups[FIRST_ADDED + k],
-        core.tasks[FIRST_ADDED + k],
-    )
+    core, own = cores[0], FIRST_ADDED + k
+    each, control, task = core.added.each[k], core.groups[own], core.tasks[own]
     if each.is_grasp:
         place_object(
             each.grasp, task, IDENTITY, core.tasks[each.groups[0]], core.tasks[each.groups[1]]

@@ -46,10 +46,8 @@ from controlsvc.pose import Array
 _CLOSING_SHARE, _SURGE_SHARE = 0.25, 0.8  # of the contact speed, for each tool
 _FORCE_GAIN = 7.0  # [1/s], well below the observer's bandwidth
 _TOUCH = 2.0  # [N]
-_LEAD, _LEAD_SHARE = (
-    5.0,
-    0.3,
-)  # [N], and of the squeeze: the most that the force exceeds what is felt
+# The most that the force exceeds what is felt.
+_LEAD, _LEAD_SHARE = 5.0, 0.3  # [N], and of the squeeze
 _GRIPPED, _GRIPPED_TIME = 0.8, 0.15  # of the squeeze; [s]
 SLIP = 0.02  # [m] by which the tools may close once they hold
 _SLACK = 0.005  # [m] from the object to its reference: a tool that is held back holds the other
@@ -77,15 +75,8 @@ def place_object(grasp: Grasp, held: Task, expected: Matrix, first: Task, second
     one, other = _as_seen(grasp, first, 0, expected), _as_seen(grasp, second, 1, expected)
     rotation = multiply(rotation_exp(scale(rotation_between(one, other), 0.5)), one)
     store_placement(held, (scale(add(load(first.position), load(second.position)), 0.5), rotation))
-    store6(
-        held.twist,
-        scale6(
-            add6(
-                on_task_axes(first, load6(first.twist)), on_task_axes(second, load6(second.twist))
-            ),
-            0.5,
-        ),
-    )
+    twists = on_task_axes(first, load6(first.twist)), on_task_axes(second, load6(second.twist))
+    store6(held.twist, scale6(add6(twists[0], twists[1]), 0.5))
 
 
 @kernel
@@ -134,15 +125,13 @@ def _squeeze(grasp: Grasp, closing: float, speed: float, stiffness: float, dt: f
     their `closing` to its share of the contact `speed`."""
     met = max(grasp.felt, 0.0)
     stiffness *= min(1.0 + met / _TOUCH, 3.0)  # on the object, it builds up sooner
-    rate = min(
-        _FORCE_GAIN * (grasp.squeeze - grasp.felt), stiffness * (_CLOSING_SHARE * speed - closing)
-    )
+    nearing = stiffness * (_CLOSING_SHARE * speed - closing)
+    rate = min(_FORCE_GAIN * (grasp.squeeze - grasp.felt), nearing)
     lead = _LEAD + _LEAD_SHARE * grasp.squeeze
     # An object that is lost shows in the speed long before it does in the estimate.
     calm = clamp(2.0 * (1.0 - closing / (_SURGE_SHARE * speed)), 0.0, 1.0)
-    grasp.force = clamp(
-        grasp.force + rate * dt, -lead * calm, calm * (min(met, grasp.squeeze) + lead)
-    )
+    most = min(met, grasp.squeeze) + lead
+    grasp.force = clamp(grasp.force + rate * dt, -lead * calm, calm * most)
     return grasp.force
 
 

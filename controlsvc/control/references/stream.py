@@ -122,10 +122,8 @@ def stream_target(stream: Stream, space: Space, now: float) -> bool:
         if stream.first + 1 < stream.count:
             end = knots[stream.first + 1]
             span = end.time - start.time
-            mean, last = (
-                scale(way(space, start, end, p), 1.0 / span),
-                part_of(space, end.velocity, p),
-            )
+            mean = scale(way(space, start, end, p), 1.0 / span)
+            last = part_of(space, end.velocity, p)
             travel, velocity, acceleration = cubic(first, mean, last, span, elapsed)
         else:
             acceleration = part_of(space, start.acceleration, p)

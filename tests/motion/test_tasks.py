@@ -197,6 +197,12 @@ def test_episodes_that_once_outran_the_torque_rate_limit(name, seed):
     assert outcome.is_safe, outcome
 
 
+def test_an_episode_that_is_known_to_pass_a_limit_breaks_no_other_bound():
+    outcome = episode("openarm_bimanual", 1092840)  # docs/performance.md tells of it
+    assert outcome.beyond_limit_rad < 0.005
+    assert outcome._replace(beyond_limit_rad=0.0).is_safe, outcome
+
+
 @pytest.mark.parametrize("kind", [*JOINTS, *TASKS])
 @pytest.mark.parametrize("name", ["panda", "yam_bimanual"])
 def test_every_hostile_kind_breaks_no_limit(name, kind):

@@ -88,7 +88,7 @@ ONCE_FAILED = {
         "hold_joints",
     ),
 }
-# Beyond these bounds, as docs/safety.md says. They must keep the others.
+# Beyond these bounds, as docs/safety.md and docs/performance.md say. They must keep the others.
 STILL_FAIL = {
     3437054: (
         "strayed",
@@ -101,6 +101,10 @@ STILL_FAIL = {
     2: (
         "too fast, strayed",
         ("openarm_bimanual", "exact", "stopped", ("dropped_load", "stalls"), False, "extra_torque"),
+    ),
+    1092088: (
+        "a fault without its cause",
+        ("yam on RobStride", "exact", "servo", ("stalls", "lost_replies"), False),
     ),
     9: ("too fast", ("yam", "exact", "freedrive", ("reversed_encoder", "push"), False)),
     32: (

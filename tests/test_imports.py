@@ -34,7 +34,7 @@ MAY_IMPORT = {
     "protocol.checks protocol.commands protocol.description",
     "controlsvc/records": "config driver link protocol runtime.controller",
     "controlsvc/service": "config driver link protocol records runtime.realtime",
-    "controlsvc/view": "client config mechanics protocol",
+    "controlsvc/view": "client config loading.meshes mechanics protocol",
     "drivers": "config driver robot transmission",
 }
 PLANTS = "drivers/plant/"  # these may import mechanics too

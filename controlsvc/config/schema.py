@@ -18,6 +18,7 @@ from controlsvc.config.hardware import (
     TransmissionSettings,
 )
 from controlsvc.config.links import LinkSettings
+from controlsvc.config.shapes import ShapeSettings
 from controlsvc.config.simulation import SimulationSettings
 from controlsvc.config.table import NonNegative, Number, Positive, Quaternion, Table, Vector3
 from controlsvc.pose import Array, Pose, check_quaternion
@@ -93,6 +94,7 @@ class RobotFile(Table, frozen=True, kw_only=True):
     links: dict[str, LinkSettings] = {}
     control: ControlSettings = ControlSettings()
     limits: LimitSettings = LimitSettings()
+    shapes: ShapeSettings = msgspec.field(default_factory=ShapeSettings)
     simulation: SimulationSettings = SimulationSettings()
     buses: dict[str, BusSettings] = {}
     transmissions: tuple[TransmissionSettings, ...] = ()

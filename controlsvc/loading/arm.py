@@ -136,6 +136,7 @@ def with_link_figures(description: Description, settings: RobotFile) -> Descript
             center=figures.center_m or link.center,
             inertia=link.inertia,
             visuals=link.visuals,
+            collisions=link.collisions,
         )
     return Description(links.values(), description.joints.values(), description.name)
 

@@ -91,7 +91,18 @@ def _flattened(values: Values, parts: list[Part], source: str) -> Values:
         for table in part.values.get("transmissions", ()):
             transmissions.append(table | {"joints": list(map(part.prefixed, table["joints"]))})
         groups[part.name] = _as_branch(part, values)
+    copied["shapes"] = _shapes_of(parts)
     return overlaid(copied, values) | {"groups": groups, "transmissions": transmissions}
+
+
+def _shapes_of(parts: list[Part]) -> Values:
+    links = {
+        part.prefixed(name): table | {"ignore": list(map(part.prefixed, table.get("ignore", ())))}
+        for part in parts
+        for name, table in part.values.get("shapes", {}).get("links", {}).items()
+    }
+    margins = [part.robot.settings.shapes.margin_m for part in parts]
+    return {"links": links} | ({"margin_m": max(margins)} if parts else {})
 
 
 def _as_branch(part: Part, values: Values) -> Values:

@@ -10,6 +10,7 @@ import msgspec
 from controlsvc.config.checking import MOST_PROBLEMS, Problem, file_error, subkey
 from controlsvc.config.control import ControlSettings, max_bandwidth
 from controlsvc.config.schema import Joint, RobotFile
+from controlsvc.config.shapes import MAX_SHAPES
 from controlsvc.errors import CONTROL_CHARACTER, shown
 from controlsvc.mechanics import Description
 from controlsvc.mechanics.chain import Chain
@@ -32,7 +33,8 @@ def name_problems(settings: RobotFile, description: Description) -> Iterator[Pro
     if settings.tool is not None and settings.tool not in links:
         remedy = f"The URDF has no such link. {choices(settings.tool, links)}"
         yield Problem("tool", settings.tool, remedy)
-    tables = {"links": settings.links}
+    tables: dict[str, Mapping[str, object]] = {"links": settings.links}
+    tables["shapes.links"] = settings.shapes.links
     if before_fit := settings.simulation.before_fit:
         tables["simulation.before_fit.links"] = before_fit.links
     for key, table in tables.items():
@@ -40,6 +42,14 @@ def name_problems(settings: RobotFile, description: Description) -> Iterator[Pro
             if name not in links:
                 remedy = f"The URDF has no such link. {choices(name, links)}"
                 yield Problem(subkey(key, name), {}, remedy)
+    for name, shapes in settings.shapes.links.items():
+        for other in shapes.ignore:
+            if other not in links:
+                remedy = f"The URDF has no such link. {choices(other, links)}"
+                yield Problem(f"{subkey('shapes.links', name)}.ignore", other, remedy)
+    if (count := sum(len(shapes.each) for shapes in settings.shapes.links.values())) > MAX_SHAPES:
+        remedy = f"There are {count} shapes, and at most {MAX_SHAPES} are checked. Merge some."
+        yield Problem("shapes.links", {}, remedy)
 
 
 def variant_problems(variant: str) -> Iterator[Problem]:

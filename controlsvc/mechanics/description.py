@@ -19,7 +19,7 @@ _SAME_PLACE = Pose()
 
 @dataclass(frozen=True, kw_only=True)
 class Visual:
-    """A shape to draw, at `origin` in its link's frame.
+    """A shape to draw or to collide, at `origin` in its link's frame.
 
     `size` [m] is x, y, z for a box; radius, length (along z) for a cylinder; the radius for a
     sphere; and the three scale factors for a mesh, whose file is named but never opened.
@@ -46,6 +46,7 @@ class Link:
         center: ArrayLike = (0, 0, 0),
         inertia: ArrayLike = (0, 0, 0),
         visuals: Iterable[Visual] = (),
+        collisions: Iterable[Visual] = (),
     ) -> None:
         what = f"Link {shown(name)}"
         if not (isinstance(mass, int | float | np.number) and 0 <= mass < math.inf):
@@ -61,7 +62,7 @@ class Link:
         self.mass = float(mass)
         self.center: Array = as_vector(f"{what}: center", center, 3)
         self.inertia: Array = (tensor + tensor.T) / 2
-        self.visuals = tuple(visuals)
+        self.visuals, self.collisions = tuple(visuals), tuple(collisions)
 
 
 @dataclass(frozen=True)

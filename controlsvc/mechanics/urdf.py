@@ -117,10 +117,12 @@ def _link(element: Element, materials: dict[str | None, Element]) -> Link:
     what = f"Link {shown(name)}"
     inertial = element.find("inertial")
     _check_expanded(what, element, inertial)
-    drawn = (_visual(visual, materials) for visual in element.findall("visual"))
-    visuals = [visual for visual in drawn if visual]
+    visuals, collisions = (
+        [shape for each in element.findall(tag) if (shape := _visual(each, materials))]
+        for tag in ("visual", "collision")
+    )
     if inertial is None:
-        return Link(name, visuals=visuals)
+        return Link(name, visuals=visuals, collisions=collisions)
     origin, entries = _origin(inertial, what), _child(inertial, "inertia", what)
     tensor = np.array([[_numbers(entries, key, 1, what)[0] for key in row] for row in _TENSOR_KEYS])
     return Link(
@@ -129,6 +131,7 @@ def _link(element: Element, materials: dict[str | None, Element]) -> Link:
         center=origin.position,
         inertia=origin.rotation @ tensor @ origin.rotation.T,
         visuals=visuals,
+        collisions=collisions,
     )
 
 

@@ -44,6 +44,7 @@ class Size(NamedTuple):
 
 JOINTS, GROUPS, BUSES = Size("joints", 32), Size("groups", 8), Size("buses", 8)
 ADDED = 4  # tasks that clients can add at once
+OBSTACLES, HELD = 64, 4  # shapes that clients can set: around the robot, and in each hand
 
 PerJoint: TypeAlias = Annotated[Array, JOINTS]
 JointFlags: TypeAlias = Annotated[NDArray[np.bool_], JOINTS]

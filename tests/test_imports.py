@@ -27,10 +27,11 @@ MAY_IMPORT = {
     "controlsvc/mechanics": "jit transmission",
     "controlsvc/loading": "config defaults mechanics",
     "controlsvc/robot.py": "config loading mechanics",
-    "controlsvc/control": "config driver jit mechanics",
+    "controlsvc/collision": "config jit mechanics robot",
+    "controlsvc/control": "collision config driver jit mechanics",
     "controlsvc/link": "config driver protocol.checks protocol.commands "
     "protocol.description protocol.state",
-    "controlsvc/runtime": "compiling config control driver jit link mechanics robot "
+    "controlsvc/runtime": "collision compiling config control driver jit link mechanics robot "
     "protocol.checks protocol.commands protocol.description",
     "controlsvc/records": "config driver link protocol runtime.controller",
     "controlsvc/service": "config driver link protocol records runtime.realtime",

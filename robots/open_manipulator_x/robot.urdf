@@ -5,7 +5,7 @@
   drives' stall torque and no-load speed at 12 V.
 
   Figures: ROBOTIS-GIT/open_manipulator 4.1.1, with joint1's height from 2.0.1 (Apache-2.0).
-  The shapes are for display only.
+  The visuals are a sketch. robot.toml has the shapes that are kept apart.
 -->
 <robot name="open_manipulator_x">
   <material name="shell"><color rgba="0.88 0.89 0.9 1"/></material>
@@ -13,14 +13,9 @@
 
   <link name="base">
     <visual>
-      <origin xyz="0 0 0.006" rpy="0 0 0"/>
-      <geometry><cylinder radius="0.0375" length="0.012"/></geometry>
+      <origin xyz="0 0 0.018" rpy="0 0 0"/>
+      <geometry><box size="0.046 0.028 0.036"/></geometry>
       <material name="drive"/>
-    </visual>
-    <visual>
-      <origin xyz="0.012 0 0.0085" rpy="0 0 0"/>
-      <geometry><cylinder radius="0.0225" length="0.017"/></geometry>
-      <material name="shell"/>
     </visual>
   </link>
 
@@ -39,14 +34,14 @@
                ixy="-1.60311e-08" ixz="-3.837515e-07" iyz="2.851193e-08"/>
     </inertial>
     <visual>
-      <origin xyz="0 0 0" rpy="0 0 0"/>
-      <geometry><cylinder radius="0.0198" length="0.0396"/></geometry>
-      <material name="drive"/>
+      <origin xyz="0 0 0.03925" rpy="0 0 0"/>
+      <geometry><box size="0.028 0.034 0.0405"/></geometry>
+      <material name="shell"/>
     </visual>
     <visual>
-      <origin xyz="0 0 0.0297" rpy="0 0 0"/>
-      <geometry><cylinder radius="0.0144" length="0.0595"/></geometry>
-      <material name="shell"/>
+      <origin xyz="0 0 0.0595" rpy="0 1.5708 1.5708"/>
+      <geometry><cylinder radius="0.02" length="0.034"/></geometry>
+      <material name="drive"/>
     </visual>
   </link>
 
@@ -66,13 +61,18 @@
     </inertial>
     <visual>
       <origin xyz="0 0 0" rpy="0 1.5708 1.5708"/>
-      <geometry><cylinder radius="0.0154" length="0.0308"/></geometry>
+      <geometry><cylinder radius="0.018" length="0.048"/></geometry>
       <material name="drive"/>
     </visual>
     <visual>
-      <origin xyz="0.012 0 0.064" rpy="0 0.1853 0"/>
-      <geometry><cylinder radius="0.0112" length="0.13"/></geometry>
+      <origin xyz="0 0 0.064" rpy="0 0 0"/>
+      <geometry><cylinder radius="0.011" length="0.128"/></geometry>
       <material name="shell"/>
+    </visual>
+    <visual>
+      <origin xyz="0.012 0 0.128" rpy="0 0 0"/>
+      <geometry><box size="0.046 0.034 0.028"/></geometry>
+      <material name="drive"/>
     </visual>
   </link>
 
@@ -92,13 +92,18 @@
     </inertial>
     <visual>
       <origin xyz="0 0 0" rpy="0 1.5708 1.5708"/>
-      <geometry><cylinder radius="0.0154" length="0.0308"/></geometry>
+      <geometry><cylinder radius="0.018" length="0.048"/></geometry>
       <material name="drive"/>
     </visual>
     <visual>
       <origin xyz="0.062 0 0" rpy="0 1.5708 0"/>
-      <geometry><cylinder radius="0.0112" length="0.124"/></geometry>
+      <geometry><cylinder radius="0.011" length="0.124"/></geometry>
       <material name="shell"/>
+    </visual>
+    <visual>
+      <origin xyz="0.112 0 0" rpy="0 0 0"/>
+      <geometry><box size="0.046 0.034 0.028"/></geometry>
+      <material name="drive"/>
     </visual>
   </link>
 
@@ -118,13 +123,18 @@
     </inertial>
     <visual>
       <origin xyz="0 0 0" rpy="0 1.5708 1.5708"/>
-      <geometry><cylinder radius="0.0154" length="0.0308"/></geometry>
+      <geometry><cylinder radius="0.018" length="0.048"/></geometry>
       <material name="drive"/>
     </visual>
     <visual>
-      <origin xyz="0.0355 0 0" rpy="0 1.5708 0"/>
-      <geometry><cylinder radius="0.0112" length="0.071"/></geometry>
+      <origin xyz="0.031 0 0" rpy="0 1.5708 0"/>
+      <geometry><cylinder radius="0.011" length="0.062"/></geometry>
       <material name="shell"/>
+    </visual>
+    <visual>
+      <origin xyz="0.0445 0 0.012" rpy="0 0 0"/>
+      <geometry><box size="0.035 0.028 0.046"/></geometry>
+      <material name="drive"/>
     </visual>
   </link>
 
@@ -135,18 +145,18 @@
   </joint>
   <link name="tool">
     <visual>
-      <origin xyz="-0.0175 -0.015 0" rpy="0 0 0"/>
-      <geometry><box size="0.055 0.006 0.02"/></geometry>
+      <origin xyz="-0.0185 -0.015 0" rpy="0 0 0"/>
+      <geometry><box size="0.079 0.006 0.02"/></geometry>
       <material name="drive"/>
     </visual>
     <visual>
-      <origin xyz="-0.0175 0.015 0" rpy="0 0 0"/>
-      <geometry><box size="0.055 0.006 0.02"/></geometry>
+      <origin xyz="-0.0185 0.015 0" rpy="0 0 0"/>
+      <geometry><box size="0.079 0.006 0.02"/></geometry>
       <material name="drive"/>
     </visual>
     <visual>
-      <origin xyz="-0.053 0 0" rpy="0 0 0"/>
-      <geometry><box size="0.016 0.09 0.035"/></geometry>
+      <origin xyz="-0.061 0 0" rpy="0 0 0"/>
+      <geometry><box size="0.006 0.128 0.036"/></geometry>
       <material name="shell"/>
     </visual>
   </link>

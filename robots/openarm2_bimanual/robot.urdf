@@ -8,7 +8,7 @@
 
   Figures: enactic/openarm_description, v2.urdf at 466af78. Fingertips: the meshes in
   enactic/openarm_mujoco 2.3.0. Both are Apache-2.0.
-  The shapes are for display only.
+  The visuals are a sketch. robot.toml has the shapes that are kept apart.
 -->
 <robot name="openarm2_bimanual">
   <material name="shell"><color rgba="0.88 0.89 0.9 1"/></material>

@@ -7,7 +7,7 @@
 
   Figures: enactic/openarm_description, v1.urdf at f37cb21 (Apache-2.0). The mount is the
   mirror image of `openarm`'s, which is from 0b126fd and differs from f37cb21 by 1 mm in y and z.
-  The shapes are for display only.
+  The visuals are a sketch. robot.toml has the shapes that are kept apart.
 -->
 <robot name="openarm_left">
   <material name="shell"><color rgba="0.88 0.89 0.9 1"/></material>
@@ -15,8 +15,8 @@
 
   <link name="base">
     <visual>
-      <origin xyz="0 0 0.006" rpy="0 0 0"/>
-      <geometry><cylinder radius="0.135" length="0.012"/></geometry>
+      <origin xyz="-0.03 0 0.004" rpy="0 0 0"/>
+      <geometry><box size="0.25 0.19 0.008"/></geometry>
       <material name="drive"/>
     </visual>
     <visual>
@@ -60,14 +60,14 @@
                ixy="1e-06" ixz="-2.9e-05" iyz="-1e-06"/>
     </inertial>
     <visual>
-      <origin xyz="0 0 0" rpy="0 0 0"/>
-      <geometry><cylinder radius="0.0495" length="0.099"/></geometry>
-      <material name="drive"/>
+      <origin xyz="0 0 0.0055" rpy="0 0 0"/>
+      <geometry><cylinder radius="0.046" length="0.011"/></geometry>
+      <material name="shell"/>
     </visual>
     <visual>
-      <origin xyz="-0.015 0 0.03" rpy="0 0.465 3.1416"/>
-      <geometry><cylinder radius="0.036" length="0.0671"/></geometry>
-      <material name="shell"/>
+      <origin xyz="0.01 0 0.06" rpy="0 1.5708 0"/>
+      <geometry><cylinder radius="0.046" length="0.07"/></geometry>
+      <material name="drive"/>
     </visual>
   </link>
 
@@ -86,13 +86,18 @@
                ixy="-1e-06" ixz="-0.000109" iyz="-1e-06"/>
     </inertial>
     <visual>
-      <origin xyz="0 0 0" rpy="0 1.5708 3.1416"/>
-      <geometry><cylinder radius="0.044" length="0.088"/></geometry>
+      <origin xyz="-0.008 0 0" rpy="0 1.5708 0"/>
+      <geometry><cylinder radius="0.044" length="0.016"/></geometry>
       <material name="drive"/>
     </visual>
     <visual>
-      <origin xyz="0.015 0 0.0331" rpy="0 0.4265 0"/>
-      <geometry><cylinder radius="0.032" length="0.0728"/></geometry>
+      <origin xyz="-0.008 0 0.033" rpy="0 0 0"/>
+      <geometry><box size="0.016 0.056 0.066"/></geometry>
+      <material name="shell"/>
+    </visual>
+    <visual>
+      <origin xyz="0.03 0 0.0585" rpy="0 0 0"/>
+      <geometry><cylinder radius="0.032" length="0.015"/></geometry>
       <material name="shell"/>
     </visual>
   </link>
@@ -112,14 +117,14 @@
                ixy="1e-06" ixz="1.1e-05" iyz="-3.6e-05"/>
     </inertial>
     <visual>
-      <origin xyz="0 0 0" rpy="0 0 0"/>
-      <geometry><cylinder radius="0.0385" length="0.077"/></geometry>
-      <material name="drive"/>
+      <origin xyz="-0.002 0 0.065" rpy="0 0 0"/>
+      <geometry><cylinder radius="0.028" length="0.13"/></geometry>
+      <material name="shell"/>
     </visual>
     <visual>
-      <origin xyz="0 0.0158 0.0769" rpy="0 0.2021 1.5708"/>
-      <geometry><cylinder radius="0.028" length="0.157"/></geometry>
-      <material name="shell"/>
+      <origin xyz="0 0 0.15375" rpy="0 1.5708 1.5708"/>
+      <geometry><cylinder radius="0.028" length="0.064"/></geometry>
+      <material name="drive"/>
     </visual>
   </link>
 
@@ -138,13 +143,13 @@
                ixy="-1e-06" ixz="-1.9e-05" iyz="3.8e-05"/>
     </inertial>
     <visual>
-      <origin xyz="0 0 0" rpy="0 1.5708 1.5708"/>
-      <geometry><cylinder radius="0.0352" length="0.0704"/></geometry>
+      <origin xyz="0 -0.0315 0" rpy="0 1.5708 1.5708"/>
+      <geometry><cylinder radius="0.028" length="0.077"/></geometry>
       <material name="drive"/>
     </visual>
     <visual>
-      <origin xyz="0 -0.0158 0.0478" rpy="0 0.3186 -1.5708"/>
-      <geometry><cylinder radius="0.0256" length="0.101"/></geometry>
+      <origin xyz="0 -0.0315 0.058" rpy="0 0 0"/>
+      <geometry><cylinder radius="0.031" length="0.076"/></geometry>
       <material name="shell"/>
     </visual>
   </link>
@@ -164,13 +169,13 @@
                ixy="8e-06" ixz="6e-06" iyz="6e-06"/>
     </inertial>
     <visual>
-      <origin xyz="0 0 0" rpy="0 0 0"/>
-      <geometry><cylinder radius="0.033" length="0.066"/></geometry>
+      <origin xyz="0 0 0.0385" rpy="0 0 0"/>
+      <geometry><cylinder radius="0.033" length="0.073"/></geometry>
       <material name="drive"/>
     </visual>
     <visual>
-      <origin xyz="0.0187 0 0.0602" rpy="0 0.3017 0"/>
-      <geometry><cylinder radius="0.024" length="0.126"/></geometry>
+      <origin xyz="0 0 0.1015" rpy="0 0 0"/>
+      <geometry><box size="0.07 0.02 0.053"/></geometry>
       <material name="shell"/>
     </visual>
   </link>
@@ -190,14 +195,9 @@
                ixy="-1e-06" ixz="1e-06" iyz="-1e-06"/>
     </inertial>
     <visual>
-      <origin xyz="0 0 0" rpy="0 1.5708 0"/>
-      <geometry><cylinder radius="0.0275" length="0.055"/></geometry>
+      <origin xyz="-0.0375 0 0" rpy="0 1.5708 1.5708"/>
+      <geometry><cylinder radius="0.028" length="0.056"/></geometry>
       <material name="drive"/>
-    </visual>
-    <visual>
-      <origin xyz="-0.0187 0 0" rpy="0 1.5708 3.1416"/>
-      <geometry><cylinder radius="0.02" length="0.0375"/></geometry>
-      <material name="shell"/>
     </visual>
   </link>
 
@@ -216,14 +216,14 @@
                ixy="-3.004538e-06" ixz="-1.651349e-05" iyz="-0.0001586669"/>
     </inertial>
     <visual>
-      <origin xyz="0 0 0" rpy="0 1.5708 1.5708"/>
-      <geometry><cylinder radius="0.0275" length="0.055"/></geometry>
-      <material name="drive"/>
+      <origin xyz="0 0 0.0205" rpy="0 0 0"/>
+      <geometry><cylinder radius="0.01" length="0.041"/></geometry>
+      <material name="shell"/>
     </visual>
     <visual>
-      <origin xyz="0 0 0.053" rpy="0 0 0"/>
-      <geometry><cylinder radius="0.02" length="0.106"/></geometry>
-      <material name="shell"/>
+      <origin xyz="0 0 0.0675" rpy="0 0 0"/>
+      <geometry><cylinder radius="0.028" length="0.053"/></geometry>
+      <material name="drive"/>
     </visual>
   </link>
 
@@ -244,8 +244,8 @@
       <material name="drive"/>
     </visual>
     <visual>
-      <origin xyz="0 0 -0.09" rpy="0 0 0"/>
-      <geometry><box size="0.05 0.11 0.04"/></geometry>
+      <origin xyz="0 0 -0.081" rpy="0 0 0"/>
+      <geometry><box size="0.02 0.166 0.022"/></geometry>
       <material name="shell"/>
     </visual>
   </link>

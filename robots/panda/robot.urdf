@@ -6,7 +6,7 @@
 
   Link figures: Gaz, Cognetti, Oliva, Robuffo Giordano and De Luca, IEEE RA-L 4(4), 2019.
   Geometry, limits and hand: frankaemika/franka_ros at c11f000 (Apache-2.0).
-  The shapes are for display only.
+  The visuals are a sketch. robot.toml has the shapes that are kept apart.
 -->
 <robot name="panda">
   <material name="shell"><color rgba="0.88 0.89 0.9 1"/></material>
@@ -14,13 +14,13 @@
 
   <link name="base">
     <visual>
-      <origin xyz="0 0 0.006" rpy="0 0 0"/>
-      <geometry><cylinder radius="0.112" length="0.012"/></geometry>
+      <origin xyz="-0.0525 0 0.006" rpy="0 0 0"/>
+      <geometry><box size="0.195 0.13 0.012"/></geometry>
       <material name="drive"/>
     </visual>
     <visual>
-      <origin xyz="0 0 0.1665" rpy="0 0 0"/>
-      <geometry><cylinder radius="0.0675" length="0.333"/></geometry>
+      <origin xyz="0 0 0.07" rpy="0 0 0"/>
+      <geometry><cylinder radius="0.055" length="0.14"/></geometry>
       <material name="shell"/>
     </visual>
   </link>
@@ -40,8 +40,18 @@
                ixy="-0.000139" ixz="0.006772" iyz="0.019169"/>
     </inertial>
     <visual>
-      <origin xyz="0 0 0" rpy="0 0 0"/>
-      <geometry><cylinder radius="0.066" length="0.132"/></geometry>
+      <origin xyz="0 0 -0.161" rpy="0 0 0"/>
+      <geometry><cylinder radius="0.05" length="0.062"/></geometry>
+      <material name="shell"/>
+    </visual>
+    <visual>
+      <origin xyz="0 -0.0325 -0.07" rpy="0 0.3743 -1.5708"/>
+      <geometry><cylinder radius="0.045" length="0.1504"/></geometry>
+      <material name="shell"/>
+    </visual>
+    <visual>
+      <origin xyz="0 -0.05 0" rpy="0 1.5708 1.5708"/>
+      <geometry><cylinder radius="0.05" length="0.1"/></geometry>
       <material name="drive"/>
     </visual>
   </link>
@@ -61,13 +71,18 @@
                ixy="-0.003925" ixz="0.010254" iyz="0.000704"/>
     </inertial>
     <visual>
-      <origin xyz="0 0 0" rpy="0 0 0"/>
-      <geometry><cylinder radius="0.066" length="0.132"/></geometry>
+      <origin xyz="0 0 0.05" rpy="0 0 0"/>
+      <geometry><cylinder radius="0.05" length="0.1"/></geometry>
       <material name="drive"/>
     </visual>
     <visual>
-      <origin xyz="0 -0.158 0" rpy="0 1.5708 -1.5708"/>
-      <geometry><cylinder radius="0.048" length="0.316"/></geometry>
+      <origin xyz="0 -0.07 0.0325" rpy="0 1.9451 -1.5708"/>
+      <geometry><cylinder radius="0.045" length="0.1504"/></geometry>
+      <material name="shell"/>
+    </visual>
+    <visual>
+      <origin xyz="0 -0.162 0" rpy="0 1.5708 -1.5708"/>
+      <geometry><cylinder radius="0.05" length="0.064"/></geometry>
       <material name="shell"/>
     </visual>
   </link>
@@ -87,14 +102,19 @@
                ixy="-0.004761" ixz="-0.011396" iyz="-0.012805"/>
     </inertial>
     <visual>
-      <origin xyz="0 0 0" rpy="0 0 0"/>
-      <geometry><cylinder radius="0.0605" length="0.121"/></geometry>
-      <material name="drive"/>
+      <origin xyz="0 0 -0.098" rpy="0 0 0"/>
+      <geometry><cylinder radius="0.05" length="0.046"/></geometry>
+      <material name="shell"/>
     </visual>
     <visual>
-      <origin xyz="0.0413 0 0" rpy="0 1.5708 0"/>
-      <geometry><cylinder radius="0.044" length="0.0825"/></geometry>
+      <origin xyz="0.04125 0.03 -0.036" rpy="0 0.9296 0.5449"/>
+      <geometry><cylinder radius="0.045" length="0.1204"/></geometry>
       <material name="shell"/>
+    </visual>
+    <visual>
+      <origin xyz="0.0825 0.0425 0" rpy="0 1.5708 1.5708"/>
+      <geometry><cylinder radius="0.05" length="0.085"/></geometry>
+      <material name="drive"/>
     </visual>
   </link>
 
@@ -113,13 +133,18 @@
                ixy="0.007796" ixz="-0.001332" iyz="0.008641"/>
     </inertial>
     <visual>
-      <origin xyz="0 0 0" rpy="0 0 0"/>
-      <geometry><cylinder radius="0.055" length="0.11"/></geometry>
+      <origin xyz="0 0 0.0425" rpy="0 0 0"/>
+      <geometry><cylinder radius="0.05" length="0.085"/></geometry>
       <material name="drive"/>
     </visual>
     <visual>
-      <origin xyz="-0.0413 0.192 0" rpy="0 1.5708 1.7824"/>
-      <geometry><cylinder radius="0.04" length="0.393"/></geometry>
+      <origin xyz="-0.04125 0.0375 0.03" rpy="0 1.9924 2.4038"/>
+      <geometry><cylinder radius="0.045" length="0.1222"/></geometry>
+      <material name="shell"/>
+    </visual>
+    <visual>
+      <origin xyz="-0.0825 0.0995 0" rpy="0 1.5708 1.5708"/>
+      <geometry><cylinder radius="0.05" length="0.049"/></geometry>
       <material name="shell"/>
     </visual>
   </link>
@@ -139,8 +164,18 @@
                ixy="-0.002117" ixz="-0.004037" iyz="0.000229"/>
     </inertial>
     <visual>
-      <origin xyz="0 0 0" rpy="0 0 0"/>
-      <geometry><cylinder radius="0.0495" length="0.099"/></geometry>
+      <origin xyz="0 0 -0.225" rpy="0 0 0"/>
+      <geometry><cylinder radius="0.05" length="0.07"/></geometry>
+      <material name="shell"/>
+    </visual>
+    <visual>
+      <origin xyz="0 0.0425 -0.1" rpy="0 0.3142 1.5708"/>
+      <geometry><cylinder radius="0.038" length="0.2103"/></geometry>
+      <material name="shell"/>
+    </visual>
+    <visual>
+      <origin xyz="0 0.0675 0" rpy="0 1.5708 1.5708"/>
+      <geometry><cylinder radius="0.045" length="0.075"/></geometry>
       <material name="drive"/>
     </visual>
   </link>
@@ -160,14 +195,19 @@
                ixy="0.000109" ixz="-0.001158" iyz="0.000341"/>
     </inertial>
     <visual>
-      <origin xyz="0 0 0" rpy="0 0 0"/>
-      <geometry><cylinder radius="0.0495" length="0.099"/></geometry>
+      <origin xyz="0 0 0.009" rpy="0 0 0"/>
+      <geometry><cylinder radius="0.044" length="0.042"/></geometry>
       <material name="drive"/>
     </visual>
     <visual>
-      <origin xyz="0.044 0 0" rpy="0 1.5708 0"/>
-      <geometry><cylinder radius="0.036" length="0.088"/></geometry>
+      <origin xyz="0.044 0 0.01" rpy="0 1.6162 0"/>
+      <geometry><cylinder radius="0.036" length="0.0881"/></geometry>
       <material name="shell"/>
+    </visual>
+    <visual>
+      <origin xyz="0.088 0.005 0" rpy="0 1.5708 1.5708"/>
+      <geometry><cylinder radius="0.042" length="0.11"/></geometry>
+      <material name="drive"/>
     </visual>
   </link>
 
@@ -186,14 +226,9 @@
                ixy="0.0003948923" ixz="-0.0007066957" iyz="-0.001051105"/>
     </inertial>
     <visual>
-      <origin xyz="0 0 0" rpy="0 0 0"/>
-      <geometry><cylinder radius="0.044" length="0.088"/></geometry>
+      <origin xyz="0 0 0.0795" rpy="0 0 0"/>
+      <geometry><cylinder radius="0.04" length="0.055"/></geometry>
       <material name="drive"/>
-    </visual>
-    <visual>
-      <origin xyz="0 0 0.0777" rpy="0 0 0"/>
-      <geometry><cylinder radius="0.032" length="0.155"/></geometry>
-      <material name="shell"/>
     </visual>
   </link>
 
@@ -214,8 +249,8 @@
       <material name="drive"/>
     </visual>
     <visual>
-      <origin xyz="0 0 -0.065" rpy="0 0 0"/>
-      <geometry><box size="0.05 0.19 0.04"/></geometry>
+      <origin xyz="0 0 -0.075" rpy="0 0 0"/>
+      <geometry><box size="0.036 0.19 0.06"/></geometry>
       <material name="shell"/>
     </visual>
   </link>

@@ -9,7 +9,7 @@
 
   So that each link is a possible body, with the joint-space dynamics unchanged: link1's mass, ixx
   and iyy are fillers, and 0.005 of ixx and of iyy is moved from link2 to link3.
-  The shapes are for display only.
+  The visuals are a sketch. robot.toml has the shapes that are kept apart.
 -->
 <robot name="puma560">
   <material name="shell"><color rgba="0.85 0.82 0.72 1"/></material>

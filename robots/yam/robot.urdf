@@ -6,7 +6,7 @@
 
   Figures: i2rt-robotics/i2rt at 5d47b35 (MIT). Drive ratings: the manual in enactic/openarm
   (Apache-2.0).
-  The shapes are for display only.
+  The visuals are a sketch. robot.toml has the shapes that are kept apart.
 -->
 <robot name="yam">
   <material name="shell"><color rgba="0.88 0.89 0.9 1"/></material>
@@ -14,13 +14,13 @@
 
   <link name="base">
     <visual>
-      <origin xyz="0 0 0.006" rpy="0 0 0"/>
-      <geometry><cylinder radius="0.06" length="0.012"/></geometry>
+      <origin xyz="0 0 0.005" rpy="0 0 0"/>
+      <geometry><box size="0.07 0.2 0.01"/></geometry>
       <material name="drive"/>
     </visual>
     <visual>
       <origin xyz="0 0 0.034" rpy="0 0 0"/>
-      <geometry><cylinder radius="0.036" length="0.068"/></geometry>
+      <geometry><cylinder radius="0.032" length="0.068"/></geometry>
       <material name="shell"/>
     </visual>
   </link>
@@ -40,13 +40,18 @@
                ixy="-2.587e-06" ixz="-1.3427e-05" iyz="-4.628e-06"/>
     </inertial>
     <visual>
-      <origin xyz="0 0 0" rpy="0 0 0"/>
-      <geometry><cylinder radius="0.0385" length="0.077"/></geometry>
-      <material name="drive"/>
+      <origin xyz="0 0 0.0075" rpy="0 0 0"/>
+      <geometry><box size="0.038 0.08 0.015"/></geometry>
+      <material name="shell"/>
     </visual>
     <visual>
-      <origin xyz="0.01 0.0169 0.0227" rpy="0 0.7132 1.0378"/>
-      <geometry><cylinder radius="0.028" length="0.0602"/></geometry>
+      <origin xyz="0.02 0.002 0.0455" rpy="0 1.5708 1.5708"/>
+      <geometry><cylinder radius="0.0175" length="0.086"/></geometry>
+      <material name="shell"/>
+    </visual>
+    <visual>
+      <origin xyz="0.0095 0 0.03025" rpy="0 0 0"/>
+      <geometry><box size="0.019 0.08 0.0305"/></geometry>
       <material name="shell"/>
     </visual>
   </link>
@@ -66,14 +71,19 @@
                ixy="-3.176e-06" ixz="3.82e-07" iyz="-1.1e-08"/>
     </inertial>
     <visual>
-      <origin xyz="0 0 0" rpy="0 1.5708 1.5708"/>
-      <geometry><cylinder radius="0.0275" length="0.055"/></geometry>
+      <origin xyz="0 -0.033 0" rpy="0 1.5708 1.5708"/>
+      <geometry><cylinder radius="0.031" length="0.066"/></geometry>
       <material name="drive"/>
     </visual>
     <visual>
-      <origin xyz="-0.132 -0.0344 0" rpy="0 1.5708 3.1416"/>
-      <geometry><cylinder radius="0.02" length="0.264"/></geometry>
+      <origin xyz="-0.132 -0.0335 0" rpy="0 1.5708 3.1416"/>
+      <geometry><cylinder radius="0.024" length="0.264"/></geometry>
       <material name="shell"/>
+    </visual>
+    <visual>
+      <origin xyz="-0.264 -0.033 0" rpy="0 1.5708 1.5708"/>
+      <geometry><cylinder radius="0.031" length="0.066"/></geometry>
+      <material name="drive"/>
     </visual>
   </link>
 
@@ -92,14 +102,24 @@
                ixy="-1.1026e-05" ixz="-0.000640714" iyz="4.358e-06"/>
     </inertial>
     <visual>
-      <origin xyz="0 0 0" rpy="0 1.5708 -1.5708"/>
-      <geometry><cylinder radius="0.0242" length="0.0484"/></geometry>
-      <material name="drive"/>
+      <origin xyz="0 0.0345 0" rpy="0 1.5708 1.5708"/>
+      <geometry><cylinder radius="0.028" length="0.089"/></geometry>
+      <material name="shell"/>
     </visual>
     <visual>
-      <origin xyz="0.1225 0.0344 0.03" rpy="0 1.3306 0"/>
-      <geometry><cylinder radius="0.02" length="0.252"/></geometry>
+      <origin xyz="0.0125 0.0345 0.0425" rpy="0 0 0"/>
+      <geometry><box size="0.035 0.089 0.085"/></geometry>
       <material name="shell"/>
+    </visual>
+    <visual>
+      <origin xyz="0.13 0.0344 0.06" rpy="0 1.5708 0"/>
+      <geometry><cylinder radius="0.024" length="0.23"/></geometry>
+      <material name="shell"/>
+    </visual>
+    <visual>
+      <origin xyz="0.245 0.0345 0.06" rpy="0 1.5708 1.5708"/>
+      <geometry><cylinder radius="0.028" length="0.065"/></geometry>
+      <material name="drive"/>
     </visual>
   </link>
 
@@ -118,13 +138,28 @@
                ixy="2.9259e-05" ixz="-0.000238801" iyz="3.008e-05"/>
     </inertial>
     <visual>
-      <origin xyz="0 0 0" rpy="0 1.5708 -1.5708"/>
-      <geometry><cylinder radius="0.0242" length="0.0484"/></geometry>
+      <origin xyz="0 -0.033 0" rpy="0 1.5708 1.5708"/>
+      <geometry><cylinder radius="0.0175" length="0.08"/></geometry>
+      <material name="shell"/>
+    </visual>
+    <visual>
+      <origin xyz="0.019 -0.034 0" rpy="0 0 0"/>
+      <geometry><box size="0.038 0.034 0.034"/></geometry>
+      <material name="shell"/>
+    </visual>
+    <visual>
+      <origin xyz="0.0345 -0.034 0.0385" rpy="0 0 0"/>
+      <geometry><box size="0.007 0.034 0.043"/></geometry>
+      <material name="shell"/>
+    </visual>
+    <visual>
+      <origin xyz="0.074 -0.0339 0.0695" rpy="0 0 0"/>
+      <geometry><cylinder radius="0.028" length="0.057"/></geometry>
       <material name="drive"/>
     </visual>
     <visual>
-      <origin xyz="0.037 -0.0169 0.0203" rpy="0 1.1091 -0.4296"/>
-      <geometry><cylinder radius="0.0176" length="0.0909"/></geometry>
+      <origin xyz="0.056 -0.034 0.0505" rpy="0 0 0"/>
+      <geometry><box size="0.036 0.034 0.019"/></geometry>
       <material name="shell"/>
     </visual>
   </link>
@@ -144,14 +179,14 @@
                ixy="-3.5e-07" ixz="1.2917e-05" iyz="2.1e-07"/>
     </inertial>
     <visual>
-      <origin xyz="0 0 0" rpy="0 3.1416 0"/>
-      <geometry><cylinder radius="0.0242" length="0.0484"/></geometry>
-      <material name="drive"/>
+      <origin xyz="-0.007 0 -0.006" rpy="0 0 0"/>
+      <geometry><box size="0.052 0.034 0.012"/></geometry>
+      <material name="shell"/>
     </visual>
     <visual>
-      <origin xyz="0.0178 0 -0.0203" rpy="0 2.4205 0"/>
-      <geometry><cylinder radius="0.0176" length="0.0539"/></geometry>
-      <material name="shell"/>
+      <origin xyz="0.006 0 -0.0405" rpy="0 1.5708 0"/>
+      <geometry><cylinder radius="0.028" length="0.058"/></geometry>
+      <material name="drive"/>
     </visual>
   </link>
 
@@ -170,14 +205,9 @@
                ixy="-6.234e-06" ixz="9.9e-07" iyz="2.5238e-05"/>
     </inertial>
     <visual>
-      <origin xyz="0 0 0" rpy="0 1.5708 0"/>
-      <geometry><cylinder radius="0.0308" length="0.0616"/></geometry>
+      <origin xyz="0.023 0 0" rpy="0 1.5708 0"/>
+      <geometry><cylinder radius="0.0285" length="0.046"/></geometry>
       <material name="drive"/>
-    </visual>
-    <visual>
-      <origin xyz="0.0323 0 0" rpy="0 1.5708 0"/>
-      <geometry><cylinder radius="0.0224" length="0.0647"/></geometry>
-      <material name="shell"/>
     </visual>
   </link>
 
@@ -198,8 +228,8 @@
       <material name="drive"/>
     </visual>
     <visual>
-      <origin xyz="0 0 -0.08" rpy="0 0 0"/>
-      <geometry><box size="0.05 0.11 0.04"/></geometry>
+      <origin xyz="0 0 -0.0745" rpy="0 0 0"/>
+      <geometry><box size="0.064 0.102 0.029"/></geometry>
       <material name="shell"/>
     </visual>
   </link>

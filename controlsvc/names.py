@@ -37,6 +37,15 @@ class Hold(IntEnum):
     EMPTY = 2  # they have closed as far as they may
 
 
+class Kind(IntEnum):
+    """Of a solid."""
+
+    NONE = 0
+    CAPSULE = 1  # or a sphere
+    BOX = 2
+    PLANE = 3
+
+
 class Limit(IntEnum):
     """Those in JOINT_LIMITS hold for each joint; the rest for each group."""
 
@@ -54,6 +63,7 @@ class Limit(IntEnum):
     REACH = 11  # the reference has gone where the arm can hardly follow
     TOO_FAST = 12  # the reference cannot keep to timed setpoints within the limits
     ACCELERATION = 13  # under a client's torque
+    CLEARANCE = 14  # told with the pair that is kept apart
 
 
 JOINT_LIMITS = (

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-BASICS = "errors", "layout", "names", "pose", "text", "turns"
+BASICS = "errors", "layout", "names", "pose", "shapes", "text", "turns"
 
 # What each part may import, besides itself and the basics. `cli` may import anything.
 MAY_IMPORT = {
@@ -18,6 +18,7 @@ MAY_IMPORT = {
     "controlsvc/names.py": "",
     "controlsvc/pose.py": "",
     "controlsvc/errors.py": "",
+    "controlsvc/shapes.py": "",
     "controlsvc/text.py": "",
     "controlsvc/turns.py": "",
     "controlsvc/protocol": "",

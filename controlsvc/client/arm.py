@@ -16,6 +16,7 @@ from controlsvc.pose import Pose
 from controlsvc.protocol.commands import NO_SUCH_TASK, Axis, ClientCommand, FollowTrajectory, Frame
 from controlsvc.protocol.description import Description, known_group
 from controlsvc.protocol.state import AddedTask, State
+from controlsvc.shapes import Shape
 from controlsvc.turns import nearest_turn
 
 POLL_PERIOD_S = 0.005
@@ -298,6 +299,25 @@ class Arm(ABC):
     def set_gravity(self, gravity: ArrayLike) -> None:
         """Declare `gravity` (3,) [m/s²] in base axes."""
         self._request(command_of("set_gravity", gravity=gravity))
+
+    def set_obstacles(self, obstacles: Sequence[Shape], wait: bool = True) -> None:
+        """Keep the whole robot clear of up to 64 `controlsvc.shapes`, in place of those before.
+
+        One with a velocity moves on for half a second at most, so send it again and again.
+        """
+        send = self._request if wait else self._post
+        send(command_of("set_obstacles", obstacles=obstacles))
+
+    def set_held_object(self, shapes: Sequence[Shape]) -> None:
+        """Keep up to four `shapes` clear too, which are fixed in the URDF's tool frame."""
+        self._request(command_of("set_held_object", shapes=shapes))
+
+    def allow_contact(self, first: str, second: str, allowed: bool = True) -> None:
+        """Let two parts touch, until the lease ends or they are no longer `allowed` to.
+
+        A part is a link, "fingers", "held", "table", "obstacle0" and so on, or "obstacles".
+        """
+        self._request(command_of("allow_contact", first=first, second=second, allowed=allowed))
 
     def set_axes(self, axes: str | Sequence[Axis]) -> None:
         """Control only these axes of the tool, such as "x y z"; "rx ry rz" are about its own."""

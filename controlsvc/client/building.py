@@ -2,9 +2,12 @@
 
 from typing import Any
 
+from msgspec.structs import asdict
+
 from controlsvc.pose import Pose
 from controlsvc.protocol.commands import ClientCommand
 from controlsvc.protocol.parsing import COMMANDS, parse
+from controlsvc.shapes import Shape
 
 
 def command_of(op: str, **arguments: Any) -> ClientCommand:
@@ -19,6 +22,9 @@ def axis_list(axes: object) -> object:
 def _plain(value: Any) -> Any:
     if isinstance(value, Pose):
         return {"position": value.position.tolist(), "quat_xyzw": value.quat_xyzw.tolist()}
+    if isinstance(value, Shape):
+        fields = {name: _plain(item) for name, item in asdict(value).items()}
+        return {"shape": value.__struct_config__.tag, **fields}
     if isinstance(value, list | tuple | range):
         return [_plain(item) for item in value]
     return value.tolist() if hasattr(value, "tolist") else value

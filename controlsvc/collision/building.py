@@ -1,5 +1,7 @@
 """Fills in a robot's `Geometry` from its file."""
 
+import math
+
 import numpy as np
 
 from controlsvc.collision.distance import least_gap
@@ -8,10 +10,11 @@ from controlsvc.collision.geometry import (
     Geometry,
     Item,
     is_checked,
+    item_table,
     margin_of,
     pose_robot,
 )
-from controlsvc.collision.solids import Kind, carry, make_box, make_capsule, make_plane
+from controlsvc.collision.solids import carry, make_box, make_capsule, make_plane
 from controlsvc.config.schema import Robot
 from controlsvc.config.shapes import LinkBox, LinkCapsule, LinkSphere
 from controlsvc.jit import kernel
@@ -19,6 +22,7 @@ from controlsvc.layout import HELD, OBSTACLES, Rows
 from controlsvc.mechanics.model import Model
 from controlsvc.mechanics.records import BASE, FrameRecord
 from controlsvc.mechanics.vectors import load, load_matrix, quaternion_to_matrix
+from controlsvc.names import Kind
 from controlsvc.pose import Array
 
 _NEAR_REST = 0.35, 0.05  # [rad, m]
@@ -34,11 +38,12 @@ def build_geometry(geometry: Geometry, robot: Robot, model: Model) -> None:
     geometry.first_held, geometry.first_table = count, count + HELD * len(groups)
     geometry.count = geometry.first_obstacle = geometry.first_table + len(groups)
     geometry.margin, n = settings.margin_m, len(robot.joints)
-    geometry.joint_count, geometry.links[:n] = n, model.link_records()
+    geometry.joint_count, geometry.links[:n] = n, model.link_records()  # type: ignore[index]
     geometry.rest[:n], geometry.turns[:n] = robot.per_joint("rest"), robot.per_joint("continuous")
     geometry.near_rest[:n] = np.take(_NEAR_REST, robot.per_joint("prismatic").astype(int))
     _add_items(geometry, robot, model)
     _excuse_pairs(geometry, robot)
+    _bound_levers(geometry, robot)
     geometry.slack[: geometry.first_table, : geometry.count] = np.inf
     for end in "min_width_m", "max_width_m":
         geometry.widths[: len(groups)] = [getattr(group.gripper, end, 0.0) for group in groups]
@@ -109,9 +114,19 @@ def _mount(item: Item, robot: Robot, part: int, link: int) -> None:
             item.joints = sum(1 << i for i in group.joints[: group.joints.index(link) + 1])
 
 
+def _bound_levers(geometry: Geometry, robot: Robot) -> None:
+    for item in geometry.items[: geometry.first_held]:
+        link, lever = item.link, math.hypot(*item.local.center) + item.local.reach
+        while link != BASE:
+            joint, record = robot.joints[link], geometry.links[link]
+            geometry.levers[link] = 1.0 if joint.prismatic else max(geometry.levers[link], lever)
+            slide = max(-joint.lower, joint.upper) if joint.prismatic else 0.0
+            link, lever = record.parent, lever + math.hypot(*record.position) + slide
+
+
 def _excuse_pairs(geometry: Geometry, robot: Robot) -> None:
     links, own = robot.settings.shapes.links, geometry.first_table
-    items = geometry.items.array[: geometry.first_obstacle + OBSTACLES]  # type: ignore[attr-defined]
+    items = item_table(geometry)
     parts, joints = items["part"], items["joints"]
     ignored, numbers = np.zeros((parts.max() + 1,) * 2, bool), {n: i for i, n in enumerate(links)}
     for part, shapes in enumerate(links.values()):

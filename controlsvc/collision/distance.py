@@ -5,7 +5,7 @@ barrier watches all of a pair's *features*: the gaps between their ends, edges a
 """
 
 from controlsvc.collision.segments import Gap, segment_to_box, segment_to_segment
-from controlsvc.collision.solids import Kind, Solid
+from controlsvc.collision.solids import Solid
 from controlsvc.jit import kernel
 from controlsvc.mechanics.vectors import (
     Vector,
@@ -18,6 +18,7 @@ from controlsvc.mechanics.vectors import (
     sub,
     unrotate,
 )
+from controlsvc.names import Kind
 
 _EDGES = 12
 

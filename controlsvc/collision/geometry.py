@@ -6,7 +6,7 @@ from typing import Annotated, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from controlsvc.collision.solids import Kind, Solid, carry
+from controlsvc.collision.solids import Solid, carry
 from controlsvc.config.shapes import MAX_SHAPES
 from controlsvc.jit import kernel
 from controlsvc.layout import (
@@ -21,10 +21,13 @@ from controlsvc.layout import (
     Rows,
 )
 from controlsvc.mechanics.kinematics import place_frames
-from controlsvc.mechanics.records import BASE, BodyRecord, LinkRecord
+from controlsvc.mechanics.records import BASE, BodyRecord, LinkRecord, Table
+from controlsvc.mechanics.spatial import dot6, load6
 from controlsvc.mechanics.vectors import (
     IDENTITY,
+    Vector,
     add,
+    cross,
     dot,
     load,
     load_matrix,
@@ -32,6 +35,7 @@ from controlsvc.mechanics.vectors import (
     scale,
     sub,
 )
+from controlsvc.names import Kind
 from controlsvc.pose import Array
 
 _OWN = MAX_SHAPES + HELD * GROUPS.capacity
@@ -83,11 +87,21 @@ class Geometry(Layout):
     turns: Annotated[NDArray[np.bool_], JOINTS]  # without end
     widths: Annotated[Array, GROUPS]  # [m] of the grippers
     obstacles_set_at: float
+    astray: int  # a bit for each joint that is away from the rest pose
+    pressing: int  # a bit for each group that is feeling for a contact
+    yields: bool  # obstacles may push the robot
     nearest: Annotated[NDArray[np.int64], 2]  # two solids, as last found
     # The whole robot as one mechanism, to be placed at any posture.
     joint_count: int
     links: Annotated[Rows[LinkRecord], JOINTS]
     bodies: Annotated[Rows[BodyRecord], JOINTS]
+    levers: PerJoint  # [m] that a unit of each joint's travel moves a solid by, at most
+
+
+def item_table(geometry: Geometry) -> Table:
+    """Its items as numpy has them, with all room for obstacles."""
+    items: Table = geometry.array["items"][0]
+    return items[: geometry.first_obstacle + OBSTACLES]
 
 
 @kernel
@@ -107,6 +121,21 @@ def pose_robot(geometry: Geometry, q: Array) -> None:
     place_frames(geometry.links[:count], geometry.bodies[:count], q)
     for item in geometry.items[: geometry.first_table]:
         place_item(item, geometry.bodies[max(item.link, 0)], geometry.widths[item.group])
+
+
+@kernel
+def add_gradient(
+    links: Rows[LinkRecord],
+    bodies: Rows[BodyRecord],
+    link: int,
+    point: Vector,
+    way: Vector,
+    out: Array,
+) -> None:
+    """Add to `out` (n,) how fast each joint moves the `point` of `link` along `way`."""
+    while link != BASE:
+        out[link] += dot6(load6(bodies[link].axis), (way, cross(point, way)))
+        link = links[link].parent
 
 
 @kernel

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from controlsvc.collision.building import build_geometry
 from controlsvc.collision.distance import least_gap
-from controlsvc.collision.geometry import Geometry, pose_robot
+from controlsvc.collision.geometry import Geometry, item_table, pose_robot
 from controlsvc.config.parts import part_names
 from controlsvc.config.schema import Robot
 from controlsvc.jit import kernel
@@ -23,7 +23,7 @@ class Probe:
     def __init__(self, robot: Robot) -> None:
         self._geometry = geometry = Geometry()
         build_geometry(geometry, robot, build_model(robot))
-        items = geometry.items.array[: geometry.count]  # type: ignore[attr-defined]
+        items = item_table(geometry)[: geometry.count]
         real = items["local"]["kind"] != 0
         checked = np.triu(geometry.excuses[: geometry.first_held, : geometry.count] == 0, 1) & real
         solids = np.argwhere(checked)

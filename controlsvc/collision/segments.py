@@ -1,4 +1,4 @@
-"""From a line segment to another, or to a box. Exact, and without iteration while they are apart."""
+"""From a line segment to another, or to a box. Exact, and in closed form while they are apart."""
 
 from typing import TypeAlias
 

@@ -1,7 +1,6 @@
 """Capsules, boxes and planes as kernels take them. A sphere is a capsule of no length."""
 
 import math
-from enum import IntEnum
 
 from controlsvc.jit import kernel
 from controlsvc.layout import Array3, Layout, Matrix3
@@ -20,13 +19,7 @@ from controlsvc.mechanics.vectors import (
     sub,
     transpose,
 )
-
-
-class Kind(IntEnum):
-    NONE = 0
-    CAPSULE = 1
-    BOX = 2
-    PLANE = 3  # solid behind it
+from controlsvc.names import Kind
 
 
 class Solid(Layout):

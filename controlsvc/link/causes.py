@@ -1,7 +1,9 @@
 """How the cause of a blocked move is told to the user."""
 
+from controlsvc.config.parts import part_names
 from controlsvc.config.schema import Robot
 from controlsvc.link.tick import Cause, MoveRecord
+from controlsvc.names import Limit
 
 _TEXTS = {
     Cause.REACH: "The goal is out of reach, or the way there is singular. Choose a nearer one, or "
@@ -21,6 +23,8 @@ def explain_blockage(move: MoveRecord, robot: Robot) -> str:
     """The sentences for a move that was blocked."""
     name = robot.joints[move.joint].name if move.joint >= 0 else ""
     limit = move.limit.name.lower() + (name and f":{name}")
+    if move.limit is Limit.CLEARANCE:
+        limit = ":".join([limit, *(part_names(robot)[part] for part in move.parts.tolist())])
     metres, radians = move.short
     cause = _TEXTS[move.cause].format(joint=name, limit=limit, load=move.load)
     return f"The tool is {1e3 * metres:.1f} mm and {radians:.3f} rad short. {cause}"

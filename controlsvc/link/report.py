@@ -1,18 +1,20 @@
 """From the record of a tick to the state that clients are told."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterable
 from enum import IntEnum
 from functools import partial
 from typing import Any
 
 from numpy.typing import NDArray
 
+from controlsvc.config.parts import part_names
 from controlsvc.config.schema import Robot
 from controlsvc.driver import BUS_COUNTERS, DriverInfo
 from controlsvc.layout import Layout
 from controlsvc.link.causes import explain_blockage
 from controlsvc.link.faults import explain
-from controlsvc.link.tick import MoveRecord, MoveStatus, TaskRecord, Tick, sizes_of
+from controlsvc.link.tick import GroupRecord, MoveRecord, MoveStatus, TaskRecord, Tick, sizes_of
 from controlsvc.names import JOINT_LIMITS, Limit, Mode
 from controlsvc.protocol.state import AS_AXIS, AS_POSE, GroupFigures, RobotFigures, State
 
@@ -29,6 +31,7 @@ class Reporter:
         self._robot, self._drives, self._names = robot, drives, robot.joint_names
         self.tick = tick = Tick(sizes=sizes_of(robot))
         self._groups, self._records = robot.groups, list(tick.groups)
+        self._parts = part_names(robot)
         self._figures = _readers(RobotFigures, tick) | {
             "tau_commanded": tick.command.torque.tolist,
             "tau_measured": tick.sample.torque.tolist,
@@ -46,6 +49,9 @@ class Reporter:
         tasks = [self._task(*each, groups) for each in self._added if each[0].id]
         wire = {name: read() for name, read in self._figures.items()} | groups[0]
         wire["fault"] = self._fault()
+        if (nearest := tick.clearance).distance < math.inf:
+            wire["clearance"], wire["clearance_points"] = nearest.distance, nearest.points.tolist()
+            wire["clearance_pair"] = [self._parts[part] for part in nearest.parts.tolist()]
         if tasks:
             wire["tasks"] = tasks
         wire["drive_errors"] = {
@@ -59,7 +65,7 @@ class Reporter:
         }
         if self._robot.named_groups:
             wire["mode"], wire["move"] = tick.mode.name.lower(), self._latest_move()
-            wire["limits"] = self._limits(tick.limits, by_group=len(groups) > 1)
+            wire["limits"] = self._limits(tick.limits, self._records, by_group=len(groups) > 1)
             wire["groups"] = {
                 group.name: own | {"joints": group.joints}
                 for group, own in zip(self._groups, groups, strict=True)
@@ -72,7 +78,8 @@ class Reporter:
 
     def _group(self, index: int) -> Wire:
         record, wire = self._records[index], {n: f() for n, f in self._group_figures[index].items()}
-        wire["move"], wire["limits"] = self._move(record.move), self._limits(record.limits)
+        wire["move"] = self._move(record.move)
+        wire["limits"] = self._limits(record.limits, [record])
         wire["gripper"] = self._gripper(index) if self._groups[index].gripper else None
         return wire
 
@@ -82,7 +89,7 @@ class Reporter:
         """While it moves, its `groups` do not merely hold."""
         wire, carriers = {name: figures[name]() for name in _OF_FRAMES}, record.groups.tolist()
         wire["move"] = self._move(record.frame.move)
-        wire["limits"] = self._limits(record.frame.limits)
+        wire["limits"] = self._limits(record.frame.limits, (self._records[i] for i in carriers))
         for group in (groups[index] for index in carriers):
             group["mode"] = wire["mode"] if group["mode"] == "hold" else group["mode"]
         if self.tick.mode in _UNDER_NO_COMMAND:
@@ -134,13 +141,19 @@ class Reporter:
             **({"group": group} if group else {}),
         }
 
-    def _limits(self, limits: NDArray[Any], by_group: bool = False) -> list[str]:
+    def _limits(
+        self, limits: NDArray[Any], groups: Iterable[GroupRecord], by_group: bool = False
+    ) -> list[str]:
         active: list[str] = []
         for index, bits in enumerate(limits.tolist()):
             if not bits:
                 continue
             kind = Limit(index).name.lower()
-            if index in JOINT_LIMITS or by_group:
+            if index == Limit.CLEARANCE:
+                pairs = (pair for group in groups for pair in group.kept_apart.tolist())
+                named = (f"{kind}:{self._parts[a]}:{self._parts[b]}" for a, b in pairs if a >= 0)
+                active += dict.fromkeys(named)
+            elif index in JOINT_LIMITS or by_group:
                 names = self._names if index in JOINT_LIMITS else [g.name for g in self._groups]
                 active += (f"{kind}:{name}" for i, name in enumerate(names) if bits >> i & 1)
             else:

@@ -16,12 +16,13 @@ from msgspec import inspect
 from controlsvc.config.schema import Robot
 from controlsvc.errors import InvalidInput, Refused
 from controlsvc.layout import JOINTS
-from controlsvc.names import AXES
+from controlsvc.names import AXES, Kind
 from controlsvc.pose import Array
 from controlsvc.protocol import commands
 from controlsvc.protocol.checks import MAX_NAME_LENGTH
 from controlsvc.protocol.commands import MAX_CHUNK_POINTS, PER_POINT, LoopCommand
 from controlsvc.protocol.description import known_group
+from controlsvc.shapes import Box, Capsule, Shape, Sphere
 
 OPS: tuple[type[commands.Command], ...] = get_args(LoopCommand)
 ALL_GROUPS = -1
@@ -85,6 +86,20 @@ def _text() -> _Codec:
     return _Codec(1 + MAX_NAME_LENGTH, lambda text: [len(text), *map(ord, text)], reader)
 
 
+def _shape(shape: Shape) -> list[Any]:
+    """As `collision.building.shape_item` takes it, and then its velocity."""
+    numbers: list[Any]
+    if isinstance(shape, Sphere):
+        numbers = [(Kind.CAPSULE,), shape.center, shape.center, (shape.radius, 0, 0, 0)]
+    elif isinstance(shape, Capsule):
+        numbers = [(Kind.CAPSULE,), shape.start, shape.end, (shape.radius, 0, 0, 0)]
+    elif isinstance(shape, Box):
+        numbers = [(Kind.BOX,), shape.center, shape.size, shape.quat_xyzw]
+    else:
+        numbers = [(Kind.PLANE,), shape.point, shape.normal, (0, 0, 0, 0)]
+    return [*chain(*numbers, shape.velocity or (0, 0, 0))]  # type: ignore[arg-type]
+
+
 def _codec(kind: inspect.Type) -> _Codec:
     match kind:
         case inspect.FloatType():
@@ -109,6 +124,8 @@ def _codec(kind: inspect.Type) -> _Codec:
             return _list(_codec(item))
         case inspect.UnionType((inner, inspect.NoneType())):
             return _optional(_codec(inner))
+        case inspect.UnionType((inspect.StructType(first), *_)) if issubclass(first, Shape):
+            return _array(_shape, 14)
     raise TypeError(f"A command's field of {kind} cannot be packed.")
 
 

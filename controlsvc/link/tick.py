@@ -11,10 +11,14 @@ from controlsvc.driver import DriveCommand, Sample
 from controlsvc.layout import ADDED, GROUPS, JOINTS, Array2, Int32, Layout, Rows, Size
 from controlsvc.link.faults import FaultCode
 from controlsvc.names import Hold, Limit, Mode
+from controlsvc.pose import Array
 from controlsvc.protocol.state import GroupFigures, RobotFigures
 
 ActiveLimits: TypeAlias = Annotated[NDArray[np.uint32], len(Limit)]
 """By Limit: a bit for each of the robot's joints, or of its groups, at which that limit acts."""
+
+Parts: TypeAlias = Annotated[NDArray[np.int16], 2]
+"""Two things that can collide, as config/parts.py numbers them."""
 
 
 class MoveStatus(IntEnum):
@@ -64,11 +68,21 @@ class MoveRecord(Layout):
     limit: Limit  # if that is the cause
     joint: int  # at that limit, or that sticks; -1 for none
     load: float  # [N] on the tool
+    parts: Parts  # if the limit is their clearance
+
+
+class Clearance(Layout):
+    """The least between any two shapes that are checked."""
+
+    distance: float  # infinite without any
+    parts: Parts
+    points: Annotated[Array, 2, 3]
 
 
 class GroupRecord(GroupFigures):
     limits: ActiveLimits
     move: MoveRecord
+    kept_apart: Annotated[NDArray[np.int16], 4, 2]  # Parts, at Limit.CLEARANCE; the rest are -1
 
 
 class TaskRecord(Layout):
@@ -96,6 +110,7 @@ class Tick(RobotFigures):
     finished: bool  # a shutdown is complete and the loop may exit
     limits: ActiveLimits
     fault: FaultRecord
+    clearance: Clearance
     added: Annotated[Rows[TaskRecord], ADDED]
     groups: Annotated[Rows[GroupRecord], GROUPS]  # last, so that those not in use need not be sent
 

@@ -5,10 +5,13 @@ from itertools import pairwise
 
 from controlsvc.errors import InvalidInput, shown
 from controlsvc.names import AXES, Axis
+from controlsvc.pose import check_quaternion
+from controlsvc.shapes import Shape
 
 MAX_NAME_LENGTH = 128
 SHORTEST_STEP = 0.99e-4  # [s] between points: 0.1 ms, however that was rounded
 MAX_MAGNITUDE = 1e9  # of any number, so that no square of one overflows
+_FURTHEST, _FASTEST = 100.0, 20.0  # [m, m/s] of a shape
 
 
 def check_numbers(name: str, value: object) -> None:
@@ -45,6 +48,32 @@ def check_points(
                 f"times must rise, by 0.1 ms or more a point; times[{index}] is {time:.9g}, "
                 f"after {before:.9g}."
             )
+
+
+def check_shapes(field: str, shapes: tuple[Shape, ...], most: int) -> None:
+    if len(shapes) > most:
+        raise InvalidInput(
+            f"{field} must have {most} entries at most, not {len(shapes)}. Merge some.",
+            code="wrong_length",
+        )
+    for index, shape in enumerate(shapes):
+        for name in shape.__struct_fields__:
+            if (value := getattr(shape, name)) is not None:
+                _check_figure(f"{field}[{index}].{name}", name, value)
+
+
+def _check_figure(path: str, name: str, value: float | tuple[float, ...]) -> None:
+    numbers = value if isinstance(value, tuple) else (value,)
+    most, unit = (_FASTEST, "m/s") if name == "velocity" else (_FURTHEST, "m")
+    if not (size := math.hypot(*numbers)) <= most:
+        check_numbers(path, value)
+        raise InvalidInput(f"{path} must be within {most:g} {unit}, not {shown(value)}. Give SI.")
+    if name in ("radius", "size") and min(numbers) <= 0:
+        raise InvalidInput(f"{path} must be above 0, not {shown(value)}.")
+    if name == "normal" and size < 1e-6:
+        raise InvalidInput(f"{path} has no length. Point it to the free side: [0, 0, 1] is up.")
+    if name == "quat_xyzw":
+        check_quaternion(path, numbers)
 
 
 def check_names(**names: str) -> None:

@@ -10,6 +10,7 @@ from typing import Literal, Self
 import msgspec
 
 from controlsvc.errors import InvalidInput
+from controlsvc.layout import HELD, OBSTACLES
 from controlsvc.names import Axis as Axis
 from controlsvc.names import LawName
 from controlsvc.pose import Pose, check_quaternion
@@ -20,7 +21,9 @@ from controlsvc.protocol.checks import (
     check_numbers,
     check_points,
     check_positive,
+    check_shapes,
 )
+from controlsvc.shapes import Plane, Shape
 
 MAX_CHUNK_POINTS = 128
 MAX_TRAJECTORY_POINTS = 10_000
@@ -384,6 +387,40 @@ class RemoveTask(RobotCommand, frozen=True, kw_only=True, tag="remove_task"):
     task: int
 
 
+class SetObstacles(RobotCommand, frozen=True, kw_only=True, tag="set_obstacles"):
+    """Keep clear of these, in place of those before."""
+
+    obstacles: tuple[Shape, ...]
+
+    def _check(self) -> None:
+        check_shapes("obstacles", self.obstacles, OBSTACLES)
+
+
+class SetHeldObject(GroupCommand, frozen=True, kw_only=True, tag="set_held_object"):
+    """Keep these clear too. They are fixed in the URDF's tool frame."""
+
+    shapes: tuple[Shape, ...]
+
+    def _check(self) -> None:
+        check_shapes("shapes", self.shapes, HELD)
+        for index, shape in enumerate(self.shapes):
+            if isinstance(shape, Plane) or shape.velocity is not None:
+                raise InvalidInput(
+                    f"shapes[{index}] must be a sphere, a capsule or a box, without a velocity."
+                )
+
+
+class AllowContact(RobotCommand, frozen=True, kw_only=True, tag="allow_contact"):
+    """Let two parts touch until the lease ends; or keep them apart again."""
+
+    first: str
+    second: str
+    allowed: bool = True
+
+    def _check(self) -> None:
+        check_names(first=self.first, second=self.second)
+
+
 ClientCommand = (
     Enable
     | Disable
@@ -413,6 +450,9 @@ ClientCommand = (
     | AddTask
     | Grasp
     | RemoveTask
+    | SetObstacles
+    | SetHeldObject
+    | AllowContact
 )
 
 

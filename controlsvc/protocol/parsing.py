@@ -42,7 +42,15 @@ def parse(fields: dict[str, Any], kinds: Mapping[str, type[_Message]]) -> _Messa
 
 def _problems(path: str, value: Any, kind: inspect.Type) -> Iterator[InvalidInput]:
     """The narrowest parts of `value` that do not fit `kind`."""
-    if isinstance(kind, inspect.UnionType):
+    if isinstance(kind, inspect.UnionType) and (tagged := _by_tag(kind)):
+        field = next(iter(tagged.values())).tag_field
+        tag = value.get(field) if isinstance(value, dict) else None
+        if isinstance(tag, str) and tag in tagged:
+            yield from _problems(path, value, tagged[tag])
+        else:
+            wanted = f"a map whose {field} is one of {', '.join(map(str, tagged))}"
+            yield InvalidInput(f"{path} must be {wanted}, not {shown(value)}.")
+    elif isinstance(kind, inspect.UnionType):
         if value is not None or not kind.includes_none:
             yield from _problems(path, value, kind.types[0])
     elif isinstance(kind, inspect.StructType) and isinstance(value, dict):
@@ -58,6 +66,11 @@ def _problems(path: str, value: Any, kind: inspect.Type) -> Iterator[InvalidInpu
             yield from _problems(f"{path}[{i}]", item, item_kind)
     elif not _fits(value, kind):
         yield InvalidInput(f"{path} must be {_wanted(kind)}, not {shown(value)}.")
+
+
+def _by_tag(kind: inspect.UnionType) -> dict[object, inspect.StructType]:
+    structs = (each for each in kind.types if isinstance(each, inspect.StructType))
+    return {each.tag: each for each in structs if each.tag}
 
 
 def _field_problems(

@@ -110,7 +110,7 @@ class State:
     stopped: bool  # motion is refused until `enable`
     fault: Fault | None
     move: Move | None
-    limits: tuple[str, ...]  # the active ones: "table", or "torque:JOINT"
+    limits: tuple[str, ...]  # the active ones: "table", "torque:JOINT", "clearance:A:B"
     q: Array
     qd: Array
     tau_commanded: Array
@@ -138,6 +138,11 @@ class State:
     # By id, each added task's own: its frame's motion, mode, move and limits, and `task`.
     tasks: dict[int, "State"] = field(default_factory=dict)
     task: AddedTask | None = None
+    # Of the whole robot, if it has shapes: the least distance [m] between two that are checked,
+    # their names, and the (2, 3) points on them.
+    clearance: float | None = None
+    clearance_pair: tuple[str, str] | None = None
+    clearance_points: Array | None = None
 
     def group(self, name: str) -> "State":
         """The state of one group, as if it were the only one. Raises InvalidInput."""

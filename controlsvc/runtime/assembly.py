@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
+from controlsvc.collision.building import build_geometry
 from controlsvc.config.schema import Group, Payload, Robot
 from controlsvc.control.group import GroupControl
 from controlsvc.control.task import Task
@@ -76,6 +77,10 @@ def assemble(robot: Robot, drives: DriverInfo) -> Assembly:
         core.gates[number].not_finite = -1
         built.trees.append(tree)
         built.groups.extend(_add_group(built, index) for index in indices)
+    build_geometry(core.geometry, robot, model)
+    for item in core.geometry.items[: core.geometry.first_table]:
+        item.tree = sum(tree.dynamics.first <= item.link for tree in built.trees) - 1
+    core.record.clearance.distance = np.inf
     core.tree_count, core.gravity[:] = len(built.trees), robot.settings.gravity
     core.timing.max_stall = min(group.limits.max_stall_s for group in robot.groups)
     core.record.fault.joint = core.record.fault.group = -1

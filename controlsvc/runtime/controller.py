@@ -4,6 +4,7 @@ replay alike: time, a sample and requests go in, and a drive command and a recor
 import numpy as np
 from msgspec.structs import replace
 
+from controlsvc.collision.changes import put_held, put_obstacles
 from controlsvc.config.control import ControlSettings
 from controlsvc.config.schema import Robot
 from controlsvc.control.barriers.program import Solver
@@ -13,8 +14,9 @@ from controlsvc.control.references.trajectory import Playback, derive_velocities
 from controlsvc.driver import DriveCommand, DriverInfo, Sample
 from controlsvc.link.faults import FaultCode
 from controlsvc.link.requests import Packer
+from controlsvc.mechanics.records import FrameRecord
 from controlsvc.protocol.commands import LoopCommand
-from controlsvc.runtime import intake
+from controlsvc.runtime import intake, rehearsal
 from controlsvc.runtime.assembly import assemble
 from controlsvc.runtime.inspection import Inspection, inspect_motion, inspect_points
 from controlsvc.runtime.requests import Dispatcher
@@ -108,5 +110,19 @@ def compile_kernels(robot: Robot) -> None:
     inspect_motion(inspection, cores, points, 0, 0)
     play(Playback().array, points, 0.0, 1.0)
     intake.trust_again(cores, 0)
+    if robot.settings.shapes.links:
+        _compile_for_shapes(controller)
     intake.keep_inside(cores, 0, np.zeros(3))
     intake.weigh_gravity(cores, 0, np.zeros(3), np.zeros(len(nothing)))
+
+
+def _compile_for_shapes(controller: Controller) -> None:
+    cores, geometries = controller._cores, controller.assembly.core.geometry.array
+    no_rows, frame = np.ones((0, 2)), FrameRecord().array
+    put_obstacles(geometries, no_rows, frame, 0.0)
+    put_held(geometries, 0, no_rows, frame)
+    run = controller.supervisor.whole.foresight.run.array
+    rehearsal.begin_rehearsal(run, cores)
+    rehearsal.joints_collide(run, cores)
+    rehearsal.trajectory_collides(run, cores, np.zeros(0, np.int64), no_rows, 0, 0)
+    rehearsal.tool_collides(run, cores, no_rows)

@@ -2,6 +2,8 @@
 
 from typing import Annotated
 
+from controlsvc.collision.geometry import Geometry
+from controlsvc.collision.survey import Lookout
 from controlsvc.control.added import FIRST_ADDED, AddedTasks
 from controlsvc.control.group import GroupControl
 from controlsvc.control.task import Task
@@ -24,6 +26,8 @@ class Core(Layout):
     trees: Annotated[Rows[Tree], GROUPS]
     gates: Annotated[Rows[Gate], GROUPS]
     monitors: Annotated[Rows[TreeMonitors], GROUPS]
+    lookouts: Annotated[Rows[Lookout], GROUPS]
+    geometry: Geometry
     added: AddedTasks
     gripper_gates: Annotated[Rows[GripperGate], GROUPS]
     # One of each for a group, and then for an added task.

@@ -138,14 +138,20 @@ class JointPlan(JointSet):
         self._max_velocity = assembly.robot.per_joint("max_velocity")[self.joints]
         self._max_acceleration = assembly.robot.per_joint("max_acceleration")[self.joints]
 
-    def plan(self, goal: Array, speed: Array | float | None) -> None:
-        """From the references. A goal within the limits' margin ends at it. Raises Refused."""
-        goal, (usual, most), fastest = goal.copy(), _JOINT_SPEED_SHARES, self._max_velocity
-        start = np.zeros_like(self.state)
+    def reachable(self, goal: Array) -> Array:
+        """A move to a goal within the limits' margin ends at that."""
+        goal = goal.copy()
         for path in self.paths:
             own, columns, ends = path.own, path.columns, path.tree.range
-            path.read_reference(start)
             goal[columns] = np.clip(goal[columns], ends.lower[own], ends.upper[own])
+        return goal
+
+    def plan(self, goal: Array, speed: Array | float | None) -> None:
+        """From the references to a `reachable` goal. Raises Refused."""
+        (usual, most), fastest = _JOINT_SPEED_SHARES, self._max_velocity
+        start = np.zeros_like(self.state)
+        for path in self.paths:
+            path.read_reference(start)
         speeds = usual * fastest if speed is None else np.minimum(most * fastest, speed)
         self._profile.plan(start, goal, speeds, _ACCELERATION_SHARE * self._max_acceleration)
         self.goal, self.state[:], self.duration = goal, start, self._profile.duration

@@ -84,6 +84,8 @@ class MoveWatch:
                 elif limits[Limit.SLOW_LOOP]:  # at lowered gains the last millimetre takes long
                     neared_at = elapsed
                 lately |= limits
+                if limits[Limit.CLEARANCE]:
+                    move.parts = group.record.kept_apart[0]
                 blocked = elapsed > neared_at + _PATIENCE
             else:
                 blocked = lag.is_stuck(elapsed, done)
@@ -105,13 +107,14 @@ class _LagWatch:
     def __init__(self, group: GroupView, path: MovePath, allowed: float) -> None:
         self._control, self._pace = group.control, group.tree.pace
         self._path, self._allowed = path, allowed
-        self._own_limits = group.record.limits[: Limit.CONTACT_FORCE]
+        self._limits = group.record.limits
         self._since, self._lag, self._plan = 0.0, 0.0, path.planned_position()
         self._done = 0.0
         self._limited = False  # along its own limits the arm slides, and often gets round them
 
     def is_stuck(self, elapsed: float, done: float) -> bool:
-        self._limited |= bool(self._own_limits.any() or self._pace.weight < 1.0)
+        own = self._limits[: Limit.CONTACT_FORCE].any() or self._limits[Limit.CLEARANCE]
+        self._limited |= bool(own or self._pace.weight < 1.0)
         if elapsed < self._since + _PATIENCE:
             return False
         lag, plan = self._control.remaining, self._path.planned_position()

@@ -3,8 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from controlsvc.collision.survey import Lookout
 from controlsvc.control.added import FIRST_ADDED, AddedTasks
 from controlsvc.control.algebra import Placement, placement
+from controlsvc.control.barriers.table import is_touched
 from controlsvc.control.group import GroupControl
 from controlsvc.control.task import Task
 from controlsvc.control.tree import Tree
@@ -45,6 +47,24 @@ def record_motion(record: Tick, tree: Tree, groups: Rows[GroupControl], tasks: R
         out.law = group.law
         store6(out.external_wrench, load6(task.external))
         store(out.free_axis, load(task.free_axis))
+
+
+@kernel
+def record_pairs(record: Tick, tree: Tree, groups: Rows[GroupControl], lookout: Lookout) -> None:
+    """Give each group the pairs that its joints keep apart."""
+    first, clearance = tree.dynamics.first, Limit.CLEARANCE.value
+    for g in range(len(groups)):
+        pairs, count, spans = record.groups[tree.first_group + g].kept_apart, 0, groups[g].spans
+        pairs[:] = -1
+        for gap in lookout.approaches[: lookout.count]:
+            own = spans[gap.link - first] or (gap.other_link >= 0 and spans[gap.other_link - first])
+            new = own and count < len(pairs) and gap.entry >= 0
+            for k in range(count):
+                new &= pairs[k, 0] != gap.parts[0] or pairs[k, 1] != gap.parts[1]
+            if new and is_touched(tree.barriers, gap.entry):
+                pairs[count, 0], pairs[count, 1], count = gap.parts[0], gap.parts[1], count + 1
+        bit = 1 << (tree.first_group + g)
+        record.limits[clearance] = record.limits[clearance] & ~bit | (bit if count else 0)
 
 
 @kernel

@@ -105,6 +105,7 @@ class Supervisor:
         for mover in self._movers:
             mover.group.control.has_posture = False
         self._added.remove_links()
+        self.whole.allowances.end()
         for mover in self.whole.steered:
             finishing = mover.group.control.source is Source.MOVE and not taken_over
             if mover.mode is not Mode.HOLD and not finishing and not self.ending:
@@ -157,7 +158,7 @@ class Supervisor:
 
     def _park(self) -> Iterator[None]:
         whole, plan = self.whole, self.whole.plan_of(self._movers)
-        plan.plan(whole.rest.nearest(whole.q), whole.rest.parking_speeds)
+        plan.plan(plan.reachable(whole.rest.nearest(whole.q)), whole.rest.parking_speeds)
         for mover, path in zip(self._movers, plan.paths, strict=True):
             force = _PARKING_CONTACT * mover.group.control.tuning.contact_force
             mover.follow_path(path, None, force)

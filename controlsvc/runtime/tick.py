@@ -12,9 +12,10 @@ from controlsvc.runtime.bracing import brace, close_limits, is_steered
 from controlsvc.runtime.core import Core
 from controlsvc.runtime.gate import pass_gate, pass_gripper
 from controlsvc.runtime.monitors import watch_timing, watch_tree
-from controlsvc.runtime.recording import record_added, record_limits, record_motion
+from controlsvc.runtime.recording import record_added, record_limits, record_motion, record_pairs
 from controlsvc.runtime.sending import shape_command
 from controlsvc.runtime.sensing import check_torques, estimate
+from controlsvc.runtime.surroundings import look_around
 
 
 @kernel
@@ -43,6 +44,8 @@ def sense(cores: Rows[Core], time: float, missed_ticks: int) -> bool:
 def plan(cores: Rows[Core]) -> int:
     """Work out the wanted torque. Returns a bit for each tree whose program must be solved."""
     core, unsolved, now = cores[0], 0, cores[0].record.time
+    if core.geometry.count:
+        look_around(core)
     if core.added.count:
         carry_objects(core.added, core.groups[:], core.tasks[:], now, core.dt)
     for t in range(core.tree_count):
@@ -56,7 +59,8 @@ def plan(cores: Rows[Core]) -> int:
         finish_laws(tree, groups, tasks, now, core.dt)
         sum_torque(tree, groups, tasks, core.dt)
         brace(tree, gate, now, core.dt)
-        if is_steered(tree) and build_program(tree, groups, tasks, gate.least, gate.most):
+        lookout = core.lookouts[t]
+        if is_steered(tree) and build_program(tree, groups, tasks, lookout, gate.least, gate.most):
             unsolved |= 1 << t
     return unsolved
 
@@ -79,6 +83,7 @@ def send(cores: Rows[Core]) -> None:
             wanted = core.groups[g].gripper
             pass_gripper(core.gripper_gates[g], wanted, command.power[0], command.grippers[g])
         record_motion(record, tree, groups, tasks)
+        record_pairs(record, tree, groups, core.lookouts[t])
         record_limits(record, tree, groups, gate, core.monitors[t].warm)
     if core.added.count:
         record_added(record, core.added, core.groups[:], core.tasks[:])

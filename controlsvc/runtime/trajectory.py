@@ -10,6 +10,7 @@ from controlsvc.errors import Refused
 from controlsvc.layout import JOINTS
 from controlsvc.pose import Array
 from controlsvc.runtime.assembly import Assembly, GroupView
+from controlsvc.runtime.foresight import Foresight
 from controlsvc.runtime.paths import JointPath, JointSet
 from controlsvc.runtime.upload import Upload
 
@@ -22,9 +23,11 @@ _JOINING_TIME, _JOINING_SHARE = 0.3, 0.1  # [s] at least; of the acceleration li
 class Trajectory(JointSet):
     """Of all joints of `groups`. `paths` has each group's part."""
 
-    def __init__(self, assembly: Assembly, groups: Sequence[GroupView]) -> None:
+    def __init__(
+        self, assembly: Assembly, groups: Sequence[GroupView], foresight: Foresight
+    ) -> None:
         super().__init__(assembly, groups)
-        self.upload = Upload(assembly, groups, self.joints)
+        self.upload = Upload(assembly, groups, self.joints, foresight)
         self.paths = [TrajectoryPath(self, group) for group in groups]
         self.stopping = False
         self._clock = clock = Playback(sizes={JOINTS: len(self.joints)})

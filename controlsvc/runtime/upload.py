@@ -11,6 +11,7 @@ from controlsvc.pose import Array
 from controlsvc.protocol.checks import SHORTEST_STEP
 from controlsvc.protocol.commands import MAX_TRAJECTORY_POINTS
 from controlsvc.runtime.assembly import Assembly, GroupView
+from controlsvc.runtime.foresight import Foresight
 from controlsvc.runtime.goals import allowed_range, wall_key
 from controlsvc.runtime.inspection import Inspection, Objection, inspect_motion, inspect_points
 
@@ -20,7 +21,14 @@ _LATEST_START = 2.0  # [s]; a later one is likely on the daemon's clock
 class Upload:
     """For the robot's `joints`, which are those of `groups`."""
 
-    def __init__(self, assembly: Assembly, groups: Sequence[GroupView], joints: list[int]) -> None:
+    def __init__(
+        self,
+        assembly: Assembly,
+        groups: Sequence[GroupView],
+        joints: list[int],
+        foresight: Foresight,
+    ) -> None:
+        self._groups, self._foresight = groups, foresight
         self._assembly, self._joints, robot = assembly, joints, assembly.robot
         # The one that runs stays whole while the next is taken in.
         self._points, self._spare = np.zeros((2, MAX_TRAJECTORY_POINTS, 1 + 2 * len(joints)))
@@ -60,6 +68,10 @@ class Upload:
             known = int(points[:, 0].searchsorted(points[max(end - 2, 0), 0] - 2.0 * LOOKAHEAD)) - 1
         if known > self._checked and not check.objection:
             inspect_motion(check.array, self._assembly.core.array, points, self._checked, known)
+            if not check.objection:
+                self._foresight.check_points(
+                    self._groups, self._joints, points, self._checked, known
+                )
             self._checked = known
         if check.objection:
             raise self._refusal(points)

@@ -9,7 +9,9 @@ from controlsvc.link.tick import MoveStatus
 from controlsvc.names import Mode
 from controlsvc.pose import Array
 from controlsvc.runtime.added import AddedTasks
+from controlsvc.runtime.allowances import Allowances
 from controlsvc.runtime.assembly import Assembly
+from controlsvc.runtime.foresight import Foresight
 from controlsvc.runtime.modes import Event
 from controlsvc.runtime.mover import Mover
 from controlsvc.runtime.paths import JointPlan
@@ -23,10 +25,12 @@ class WholeRobot:
         self.assembly, self.tick = assembly, assembly.core.record
         self.movers = [Mover(group, self._note_mode) for group in assembly.groups]
         self.added, self.rest = AddedTasks(assembly, self._note_mode), RestPose(assembly)
+        self.allowances = Allowances(self.robot, self.core.geometry)
+        self.foresight = Foresight(assembly)
         # For each group alone, and last for all.
         sets = [[group] for group in assembly.groups] + [assembly.groups] * (len(self.movers) > 1)
         self._plans = [JointPlan(assembly, groups) for groups in sets]
-        self._trajectories = [Trajectory(assembly, groups) for groups in sets]
+        self._trajectories = [Trajectory(assembly, groups, self.foresight) for groups in sets]
         for mover in self.movers:
             joints = {*mover.group.settings.joints}
             others = (other for other in self.movers if other is not mover)

@@ -9,8 +9,8 @@ from scipy.spatial.transform import Rotation
 from controlsvc.collision.building import shape_item
 from controlsvc.collision.distance import at_least, feature, feature_count, least_gap, rounding
 from controlsvc.collision.geometry import Item
-from controlsvc.collision.solids import Kind
 from controlsvc.mechanics.records import FrameRecord
+from controlsvc.names import Kind
 
 
 def solid(*numbers):
@@ -74,7 +74,7 @@ def test_distances_match_coal(first, second, aligned):
 
 @pytest.mark.parametrize("tilt", [0.0, 1e-14, 1e-11, 1e-8, 1e-6, 1e-4])
 def test_capsules_that_are_all_but_parallel(tilt):
-    """Against a bounded least-squares solver, which has no threshold for what counts as parallel."""
+    """Against a bounded least-squares solver, which has no threshold for being parallel."""
     rng = np.random.default_rng(16)
     for _ in range(200):
         start, other, along = rng.uniform(-0.3, 0.3, (3, 3))

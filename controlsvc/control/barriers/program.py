@@ -1,10 +1,13 @@
 """Keeps every limit by the least change to the wanted acceleration: a small quadratic program."""
 
 import daqp
+import numpy as np
 
+from controlsvc.collision.survey import Lookout
+from controlsvc.control.barriers.clearance import bound_clearances
 from controlsvc.control.barriers.joint import bound_joints
 from controlsvc.control.barriers.speed import bound_speed
-from controlsvc.control.barriers.table import MAX_ROWS, BarrierTable, clear_table
+from controlsvc.control.barriers.table import HARD, MAX_ROWS, SOFT, BarrierTable, clear_table
 from controlsvc.control.barriers.torque import bound_torques
 from controlsvc.control.barriers.wall import bound_walls
 from controlsvc.control.group import Activity, GroupControl
@@ -44,14 +47,29 @@ class Solver:
 
     def solve(self) -> None:
         """On failure the change stays zero, which counts as a broken limit; the gate still acts."""
-        change, _, outcome, _ = daqp.solve(*self._programs[self._table.entries], iter_limit=200)
+        table, program = self._table, self._programs[self._table.entries]
+        if table.pushed:  # no obstacle may push the arm through another limit
+            pushes = table.pushes[: table.entries]
+            if self._solves(*program[:-1], np.where(pushes, np.int32(SOFT), np.int32(HARD))):
+                return
+            table.most[: table.entries] += pushes
+        self._solves(*program)
+
+    def _solves(self, *program: object) -> bool:
+        change, _, outcome, _ = daqp.solve(*program, iter_limit=200)
         if outcome > 0:
             self._change[:] = change
+        return bool(outcome > 0)
 
 
 @kernel
 def build_program(
-    tree: Tree, groups: Rows[GroupControl], tasks: Rows[Task], least: Array, most: Array
+    tree: Tree,
+    groups: Rows[GroupControl],
+    tasks: Rows[Task],
+    lookout: Lookout,
+    least: Array,
+    most: Array,
 ) -> bool:
     """Fill the table, and return whether a change is needed: then the cost is written too.
 
@@ -72,6 +90,8 @@ def build_program(
             slows |= bound_speed(table, tasks[g], groups[g].tuning, gain, tree.first_group + g)
         if fenced:
             bound_walls(table, tasks[g], groups[g].walls, gain, tree.first_group + g)
+    if fenced and lookout.count:
+        bound_clearances(tree, lookout, groups[0].tuning.speed[0], groups[0].walls.braking)
 
     needed = False
     for entry in range(table.entries):

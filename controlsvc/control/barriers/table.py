@@ -18,7 +18,7 @@ from controlsvc.mechanics.spatial import Spatial, dot6, load6
 from controlsvc.names import Limit
 from controlsvc.pose import Array
 
-MAX_ROWS = 128
+MAX_ROWS = 160
 HARD, SOFT = 0, 8  # daqp's marks; a soft entry gives way if it must
 _ENTRIES = JOINTS.capacity + MAX_ROWS
 _UNBOUNDED = 1e30  # daqp's infinity
@@ -41,6 +41,8 @@ class BarrierTable(Layout):
     softness: Annotated[NDArray[np.int32], _ENTRIES]
     limits: Annotated[NDArray[np.uint8], _ENTRIES, 2]  # the Limit of `least`, and of `most`
     owners: Annotated[NDArray[np.uint8], _ENTRIES]  # the robot's joint or group
+    pushed: bool  # an obstacle drives the arm back
+    pushes: Annotated[Array, _ENTRIES]  # by how much that has lowered each `most`
     mass: JointMatrix  # H, and what the drives' damping adds
     mass_factor: JointMatrix
     linear: PerJoint  # the cost's slope where there is no change
@@ -54,7 +56,7 @@ class BarrierTable(Layout):
 
 @kernel
 def clear_table(table: BarrierTable, first_joint: int) -> None:
-    table.entries = table.joints
+    table.entries, table.pushed = table.joints, False
     for i in range(table.joints):
         table.least[i], table.most[i], table.change[i] = -_UNBOUNDED, _UNBOUNDED, 0.0
         table.softness[i], table.owners[i] = SOFT, first_joint + i
@@ -83,7 +85,7 @@ def append_row(
     """Bound a sum over the change. Returns where in `rows` the caller is to write its n factors."""
     entry, table.entries = table.entries, table.entries + 1
     table.least[entry], table.most[entry] = max(least, -_UNBOUNDED), min(most, _UNBOUNDED)
-    table.softness[entry], table.owners[entry] = softness, owner
+    table.softness[entry], table.owners[entry], table.pushes[entry] = softness, owner, 0.0
     table.limits[entry, 0] = table.limits[entry, 1] = limit
     return (entry - table.joints) * table.joints
 
@@ -113,14 +115,26 @@ def approach(distance: float, speed: float, gain: float, firmness: float, brakin
 @kernel
 def note_active(table: BarrierTable, active: NDArray[np.uint32]) -> None:
     """Set the owner's bit in `active`, by Limit, for each soft entry that the change touches."""
-    count = table.joints
     for entry in range(table.entries):
         if table.softness[entry] == HARD:
             continue
-        value = table.change[entry] if entry < count else 0.0
-        for i in range(count if entry >= count else 0):
-            value += table.rows[(entry - count) * count + i] * table.change[i]
-        above, below = value - table.least[entry], table.most[entry] - value
-        table.broken |= min(above, below) < -_BROKEN
+        above, below = _distances(table, entry)
+        # An obstacle that cannot be fled from is no failure of the arm's.
+        table.broken |= min(above, below) < -_BROKEN and not table.pushes[entry]
         if min(above, below) < _TOUCHING:
             active[table.limits[entry, 1 if below < above else 0]] |= 1 << table.owners[entry]
+
+
+@kernel
+def is_touched(table: BarrierTable, entry: int) -> bool:
+    return min(_distances(table, entry)) < _TOUCHING
+
+
+@kernel
+def _distances(table: BarrierTable, entry: int) -> tuple[float, float]:
+    """From an entry's `least` to what the change makes of it, and from there to its `most`."""
+    count = table.joints
+    value = table.change[entry] if entry < count else 0.0
+    for i in range(count if entry >= count else 0):
+        value += table.rows[(entry - count) * count + i] * table.change[i]
+    return value - table.least[entry], table.most[entry] - value

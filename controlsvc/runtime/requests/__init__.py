@@ -8,6 +8,7 @@ from controlsvc.runtime.requests import (
     model,
     motion,
     power,
+    shapes,
     tasks,
     tuning,
 )
@@ -22,6 +23,7 @@ __all__ = [
     "model",
     "motion",
     "power",
+    "shapes",
     "tasks",
     "tuning",
 ]

@@ -34,7 +34,9 @@ def move_joints(
     _check(movers, Event.JOINT)
     plan = supervisor.whole.plan_of(movers)
     check_within_range(supervisor.whole.assembly, plan.joints, q)
-    plan.plan(q, speed)
+    goal = plan.reachable(q)
+    supervisor.whole.foresight.check_joints(plan.groups, plan.joints, goal)
+    plan.plan(goal, speed)
     _begin_move(movers, plan.paths, timeout)
 
 

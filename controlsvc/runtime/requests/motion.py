@@ -34,7 +34,7 @@ _NOTHING = np.zeros(6)
 
 @handles(commands.MoveTo)
 def move_to(
-    _: Supervisor,
+    supervisor: Supervisor,
     mover: Mover,
     pose: Array,
     speed: float | None,
@@ -49,6 +49,9 @@ def move_to(
         raise _beyond(group, "The goal", goal.position, beyond)
     if stop_force is not None:
         check_force(group, "stop_force", stop_force)
+    else:  # a guarded move's goal is meant to lie beyond a contact
+        poses = np.concatenate((goal.position, goal.quat_xyzw))[None]
+        supervisor.whole.foresight.check_tool(group, poses)
     mover.line.plan(goal, speed or group.settings.control.move_speed_m_s)
     mover.follow_path(mover.line, timeout, stop_force)
     mover.claim_shared_joints()
@@ -56,13 +59,14 @@ def move_to(
 
 @handles(commands.MoveThrough)
 def move_through(
-    _: Supervisor, mover: Mover, poses: Array, speed: float | None, blend: float
+    supervisor: Supervisor, mover: Mover, poses: Array, speed: float | None, blend: float
 ) -> None:
     mover.check(Event.CARTESIAN)
     group = mover.group
     index, wall = first_outside(group.core.array, group.index, poses)
     if index >= 0:
         raise _beyond(group, f"poses[{index}] at", poses[index, :3], wall)
+    supervisor.whole.foresight.check_tool(group, poses)
     mover.route.plan(poses, speed or group.settings.control.move_speed_m_s, blend)
     mover.follow_path(mover.route, None)
     mover.claim_shared_joints()

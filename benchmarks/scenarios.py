@@ -8,6 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from controlsvc import Model, Pose
+from controlsvc.config.parts import of_group
 from controlsvc.driver import Driver, DriverOptions
 from controlsvc.figure_eight import FigureEight, TrackingError
 from controlsvc.pose import Array
@@ -88,7 +89,7 @@ class Side:
         self.trial, self.index, self._group = trial, index, trial.robot.groups[index]
         self.robot, self.joints = trial.robot.alone(self._group), list(self._group.joints)
         self.model: Model = build_model(self.robot)
-        self.tool = trial.plant.tools[index]
+        self.tool, self.prefix = trial.plant.tools[index], of_group(self._group, "")
         self._arm = trial.group(self._group.name) if self._group.name else trial
 
     def __getattr__(self, name: str) -> Any:

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.hostile.others import JOINTS, TASKS, TORQUES, grasps
+from benchmarks.hostile.others import JOINTS, SHAPES, TASKS, TORQUES, grasps
 from benchmarks.hostile.poses import POSES, Kind
 from benchmarks.scenarios import Side, Trial, sides
 from controlsvc import ControlError
 from controlsvc.pose import Array
 
-KINDS = (*POSES, *JOINTS, *TORQUES, *TASKS)
+KINDS = (*POSES, *JOINTS, *TORQUES, *TASKS, *SHAPES)
 SECONDS = 3.0
 
 
@@ -50,7 +50,10 @@ def episode(name: str, seed: int, choice: Sequence[Kind] = KINDS) -> Outcome:
                 trial.grasp(*trial.describe().groups, squeeze=1.0).release()
         if choice is not POSES:  # the others may leave soft springs on
             trial.set_joint_impedance(None)
-        trial.move_joints(each("home"), speed=1.5)
+        trial.set_obstacles([])
+        for arm in arms:
+            arm.set_held_object([])
+        trial.move_home(speed=1.5)
     except ControlError as error:
         trouble = str(trial.state().fault or error)
     q, qd, torque = np.split(np.array(seen), 3, axis=1)

@@ -1,4 +1,4 @@
-"""Hostile joint streams, paths, torques and tasks."""
+"""Hostile joint streams, paths, torques, tasks and shapes."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,6 +10,7 @@ from benchmarks.scenarios import Side, shifted
 from controlsvc.errors import Refused
 from controlsvc.names import AXES
 from controlsvc.pose import Array
+from controlsvc.shapes import Box, Capsule, Plane, Shape, Sphere
 
 Random = np.random.Generator
 Send = Callable[[], object]
@@ -73,7 +74,7 @@ def _hasty_trajectories(arm: Side, random: Random) -> Send:
     def offer(seconds: float) -> None:
         way = _any_q(arm, random, 0.0) - start
         qs = start + np.outer((0.0, 1.0, -0.05), way * random.uniform(0.1, 0.6))
-        with _may_be("too_fast", "outside_limits", "wrong_start"):
+        with _may_be("too_fast", "outside_limits", "wrong_start", "would_collide"):
             arm.follow_trajectory(seconds * np.arange(3), qs, wait=False)
 
     for seconds in np.geomspace(0.1, 3.0, 60):
@@ -88,7 +89,7 @@ def _sharp_waypoints(arm: Side, random: Random) -> Send:
         sizes = random.choice([1e-6, 0.003, 0.3], (random.integers(1, 9), 1))
         here, ways = arm.state().pose, random.normal(size=(len(sizes), 6)) * sizes
         poses = [shifted(here, way[:3], 3 * way[3:]) for way in ways]
-        with _may_be("outside_limits"):
+        with _may_be("outside_limits", "would_collide"):
             arm.move_through(poses, 100.0, random.choice([0.0, 0.01, 10.0]), wait=False)
 
     send()
@@ -164,6 +165,47 @@ def grasps(arm: Side, random: Random) -> Send:
     return lambda: box.servo(anywhere(random, 1.0) if jumps else goal)
 
 
+def any_shape(random: Random, near: Array, spread: float, speed: float | None = None) -> Shape:
+    """A plane only if it has a `speed` [m/s], which is that of an obstacle."""
+    center, size = near + random.normal(size=3) * spread, random.uniform(0.01, 0.15, 3)
+    moving = {} if speed is None else {"velocity": random.normal(size=3) * speed}
+    shapes = [
+        Sphere(center, size[0], **moving),
+        Capsule(center, center + random.normal(size=3) * 0.1, size[0] / 2, **moving),
+        Box(center, size, anywhere(random, 1.0).quat_xyzw, **moving),
+        Plane(center, random.normal(size=3), **moving),
+    ]
+    return shapes[random.integers(3 if speed is None else 4)]
+
+
+def _lying_perception(arm: Side, random: Random) -> Send:
+    """Obstacles on and in the arm, which jump about or stay, at velocities that mean nothing."""
+    count, speed, jumps = random.choice([1, 8, 64]), random.choice([0, 0.3, 3]), random.random()
+    goal, obstacles = shifted(arm.state().pose, random.normal(size=3) * 0.2), []
+
+    def send() -> None:
+        if not obstacles or random.random() < jumps**3:
+            obstacles[:] = [any_shape(random, goal.position, 0.2, speed) for _ in range(count)]
+        arm.set_obstacles(obstacles, wait=False)
+        arm.servo(goal)
+
+    return send
+
+
+def _changing_hands(arm: Side, random: Random) -> Send:
+    """What is held, and what may touch, change while the tool is sent anywhere."""
+    goal, prefix = anywhere(random, 0.5), arm.prefix
+
+    def send() -> None:
+        arm.servo(goal)
+        if random.random() < 0.1:
+            arm.set_held_object([any_shape(random, np.zeros(3), 0.05)])
+            arm.allow_contact(f"{prefix}held", "table", bool(random.integers(2)))
+
+    return send
+
+
+SHAPES = _lying_perception, _changing_hands
 JOINTS = _beyond_the_ends, _joint_jumps, _joint_lies, _wild_joint_chunks, _hasty_trajectories
 TORQUES = own_torques, extra_torques
 TASKS = _sharp_waypoints, _axes_and_postures, _links_anywhere, grasps

@@ -24,7 +24,7 @@ def command(
     key: shared.KeyOption = None,
     json: shared.JsonOption = False,
 ) -> None:
-    """Move the joints straight to the robot file's home pose. Ctrl-C stops the arm.
+    """Move the joints to the robot file's home pose: straight, if that is clear. Ctrl-C stops.
 
     Without --group, all groups move at once.
     """

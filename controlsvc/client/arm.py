@@ -131,9 +131,15 @@ class Arm(ABC):
         speed: float | None = None,
         timeout: float | None = None,
         wait: bool = True,
+        *,
+        detour: bool = False,
     ) -> State:
-        """As `move_to`, to the joint positions `q` (n,); `speed` is the fastest joint's."""
-        return self._move(command_of("move_joints", q=q, speed=speed, timeout=timeout), wait)
+        """As `move_to`, to the joint positions `q` (n,); `speed` is the fastest joint's.
+
+        With `detour`, the arm looks for another way if the straight one would collide.
+        """
+        command = command_of("move_joints", q=q, speed=speed, timeout=timeout, detour=detour)
+        return self._move(command, wait)
 
     def move_through(
         self,
@@ -167,12 +173,20 @@ class Arm(ABC):
         return self._move(last, wait)
 
     def move_home(self, speed: float | None = None, *, rest: bool = False) -> State:
-        """`move_joints` to the home or the `rest` pose; continuous joints go the shorter way."""
+        """`move_joints` to the home or the `rest` pose, by a detour if need be.
+
+        Continuous joints go the shorter way.
+        """
         robot = self.describe()
         ends = zip(robot.joint_limits.lower, robot.joint_limits.upper, robot.prismatic, strict=True)
         continuous = [lower is None and upper is None and not slide for lower, upper, slide in ends]
         goal = nearest_turn(robot.rest if rest else robot.home, self.state().q, continuous)
-        return self.move_joints(goal, speed)
+        try:  # straight first, which a daemon of an earlier release takes too
+            return self.move_joints(goal, speed)
+        except Refused as refusal:
+            if refusal.code != "would_collide":
+                raise
+        return self.move_joints(goal, speed, detour=True)
 
     def wait_for_move(self) -> State:
         """Wait for a move begun with `wait=False`, as `move_to` does; or for every group's."""

@@ -95,7 +95,7 @@ def travel(geometry: Geometry, start: Array, goal: Array) -> float:
 @kernel
 def line_collides(preview: Preview, geometry: Geometry, start: Array, goal: Array) -> bool:
     """Along the straight line between two postures."""
-    steps = min(math.ceil(travel(geometry, start, goal) / STEP), MOST_STEPS)
+    steps = min(int(travel(geometry, start, goal) / STEP) + 1, MOST_STEPS)
     for step in range(1, steps + 1):
         preview.progress = step / steps
         for i in range(geometry.joint_count):

@@ -16,6 +16,8 @@ _TEXTS = {
     Cause.LOAD: "A load of {load:.1f} N weighs on the tool. Declare it with set_payload.",
     Cause.OBSTACLE: "An obstacle presses back with {load:.1f} N. If the way is free, that is "
     "friction: run `controlsvc identify`.",
+    Cause.NO_WAY: "No way was found that keeps its shapes clear. Take obstacles away, or guide "
+    "the arm out in freedrive.",
 }
 
 

@@ -45,6 +45,7 @@ class Cause(IntEnum):
     FRICTION = 3
     LOAD = 4
     OBSTACLE = 5
+    NO_WAY = 6  # that a detour has found
 
 
 class FaultRecord(Layout):

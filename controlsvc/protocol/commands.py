@@ -141,6 +141,7 @@ class MoveJoints(JointCommand, frozen=True, kw_only=True, tag="move_joints"):
     q: tuple[float, ...]
     speed: float | None = None  # [rad/s or m/s] of the fastest joint
     timeout: float | None = None
+    detour: bool = False  # if the straight way would collide, look for another
 
     def _check(self) -> None:
         check_positive(speed=self.speed, timeout=self.timeout)

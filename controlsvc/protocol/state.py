@@ -71,7 +71,7 @@ class Move(msgspec.Struct, frozen=True, kw_only=True):
     progress: float  # 0 to 1 of the planned time
     stop_force: float | None = None  # [N] in use: more than asked, if that cannot be resolved
     # Of a move that is blocked.
-    cause: str | None = None  # reach, limit, friction, load or obstacle
+    cause: str | None = None  # reach, limit, friction, load, obstacle or no_way
     short_m: float | None = None  # of the tool from its goal
     short_rad: float | None = None
     message: str | None = None

@@ -5,6 +5,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from controlsvc.collision.changes import put_held, put_obstacles
+from controlsvc.collision.search import Search, search_on
 from controlsvc.config.control import ControlSettings
 from controlsvc.config.schema import Robot
 from controlsvc.control.barriers.program import Solver
@@ -126,3 +127,4 @@ def _compile_for_shapes(controller: Controller) -> None:
     rehearsal.joints_collide(run, cores)
     rehearsal.trajectory_collides(run, cores, np.zeros(0, np.int64), no_rows, 0, 0)
     rehearsal.tool_collides(run, cores, no_rows)
+    search_on(Search().array, geometries)

@@ -49,6 +49,12 @@ class Foresight:
             if joints_collide(self.run.array, self._core.array):
                 raise self.refusal(_along(self.run.preview.progress, "the move"))
 
+    def check_goal(self) -> None:
+        """Only the end of the move that `check_joints` was given."""
+        self.run.start = self.run.goal
+        if joints_collide(self.run.array, self._core.array):
+            raise self.refusal(_along(1.0, "the move"))
+
     def check_tool(self, group: GroupView, poses: Array) -> None:
         """Straight moves through `poses` (m, 7). A spring may be sent into the table."""
         if group.index >= len(self._groups):  # an added task has only the barrier

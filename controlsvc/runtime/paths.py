@@ -32,7 +32,7 @@ class MovePath(Protocol):
 
     def advance(self, elapsed: float) -> float:
         """Write the group's target, `elapsed` [s] into the move. Returns how much of its
-        `duration` is done, which is less if it has waited."""
+        `duration` is done, which is less if it has waited; NaN if it has found no way."""
 
     def planned_position(self) -> Array:
         """[m] along each of the move's axes; angles count with their lever."""

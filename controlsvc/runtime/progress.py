@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from controlsvc.link.tick import MoveStatus
+from controlsvc.link.tick import Cause, MoveStatus
 from controlsvc.names import Limit
 from controlsvc.runtime.assembly import GroupView
 from controlsvc.runtime.blockage import diagnose
@@ -41,7 +41,6 @@ class MoveWatch:
         move.array.fill(0)
         move.id, move.status = group.core.record.last_request, MoveStatus.MOVING
         move.stop_force = force or 0.0
-        timeout = timeout or _TIMEOUT_FACTOR * path.duration + _TIMEOUT_MARGIN
         return self._run(path, group.control.reference.time, timeout, force)
 
     def end(self, status: MoveStatus) -> None:
@@ -50,12 +49,12 @@ class MoveWatch:
             self._move.status = status
 
     def _run(
-        self, path: MovePath, began: float, timeout: float, force: float | None
+        self, path: MovePath, began: float, timeout: float | None, force: float | None
     ) -> Iterator[None]:
-        steering, group, move, duration = self._steering, self._group, self._move, path.duration
+        steering, group, move = self._steering, self._group, self._move
         control, tick, felt = group.control, group.core.record, group.task.external[:3]
         untouched = group.task.external.copy()
-        nearest, neared_at, planned = math.inf, duration, False
+        nearest, neared_at, planned = math.inf, 0.0, False
         lag = _LagWatch(group, path, _LONGEST_LAG if force or control.spring else _USUAL_LAG)
         guard = Guard(group, force) if force else None
         limits, lately = group.record.limits, np.zeros_like(group.record.limits)
@@ -63,7 +62,12 @@ class MoveWatch:
         noted_at, wanted, velocity = 0.0, control.reference.twist[:3], group.task.twist[:3]
         while True:
             elapsed = tick.time - began
-            done = path.advance(elapsed)
+            done, duration = path.advance(elapsed), path.duration
+            if math.isnan(done):
+                diagnose(group, path, lately, untouched[:3], in_motion)
+                move.cause = Cause.NO_WAY
+                steering.give_up()
+                return self.end(MoveStatus.BLOCKED)
             move.progress = done / duration if done < duration else 1.0
             if elapsed > noted_at + _NOTING:
                 noted_at = elapsed
@@ -93,7 +97,7 @@ class MoveWatch:
                 diagnose(group, path, lately, untouched[:3], in_motion)
                 steering.give_up()
                 return self.end(MoveStatus.BLOCKED)
-            if elapsed > timeout:
+            if elapsed > (timeout or _TIMEOUT_FACTOR * duration + _TIMEOUT_MARGIN):
                 steering.brake()
                 return self.end(MoveStatus.TIMED_OUT)
             planned = done >= duration

@@ -157,9 +157,12 @@ class Supervisor:
         self._tick.finished = True
 
     def _park(self) -> Iterator[None]:
-        whole, plan = self.whole, self.whole.plan_of(self._movers)
-        plan.plan(plan.reachable(whole.rest.nearest(whole.q)), whole.rest.parking_speeds)
-        for mover, path in zip(self._movers, plan.paths, strict=True):
+        whole, rest = self.whole, self.whole.rest
+        try:
+            paths = whole.plan_move(self._movers, rest.nearest(whole.q), rest.parking_speeds, True)
+        except Refused:  # something is in the rest pose, so the arm is lowered where it is
+            return
+        for mover, path in zip(self._movers, paths, strict=True):
             force = _PARKING_CONTACT * mover.group.control.tuning.contact_force
             mover.follow_path(path, None, force)
         moves = [mover.group.record.move for mover in self._movers]

@@ -5,16 +5,18 @@ from collections.abc import Callable, Generator
 import numpy as np
 
 from controlsvc.control.group import Activity, Gains
+from controlsvc.errors import Refused
 from controlsvc.link.tick import MoveStatus
 from controlsvc.names import Mode
 from controlsvc.pose import Array
 from controlsvc.runtime.added import AddedTasks
 from controlsvc.runtime.allowances import Allowances
 from controlsvc.runtime.assembly import Assembly
+from controlsvc.runtime.detour import Detour
 from controlsvc.runtime.foresight import Foresight
 from controlsvc.runtime.modes import Event
 from controlsvc.runtime.mover import Mover
-from controlsvc.runtime.paths import JointPlan
+from controlsvc.runtime.paths import JointPath, JointPlan
 from controlsvc.runtime.rest import RestPose
 from controlsvc.runtime.trajectory import Trajectory
 
@@ -31,6 +33,8 @@ class WholeRobot:
         sets = [[group] for group in assembly.groups] + [assembly.groups] * (len(self.movers) > 1)
         self._plans = [JointPlan(assembly, groups) for groups in sets]
         self._trajectories = [Trajectory(assembly, groups, self.foresight) for groups in sets]
+        shaped = sets if self.core.geometry.count else []
+        self._detours = [Detour(assembly, groups, self.foresight) for groups in shaped]
         for mover in self.movers:
             joints = {*mover.group.settings.joints}
             others = (other for other in self.movers if other is not mover)
@@ -56,6 +60,24 @@ class WholeRobot:
     def plan_of(self, movers: list[Mover]) -> JointPlan:
         """`movers` are one group's, or all."""
         return self._plans[movers[0].group.index if len(movers) == 1 else -1]
+
+    def plan_move(
+        self, movers: list[Mover], q: Array, speed: Array | float | None, detour: bool
+    ) -> list[JointPath]:
+        """A path for each of `movers`, to `q`: straight, or else a `detour`. Raises Refused."""
+        plan = self.plan_of(movers)
+        goal = plan.reachable(q)
+        try:
+            self.foresight.check_joints(plan.groups, plan.joints, goal)
+        except Refused:
+            if not detour:
+                raise
+            self.foresight.check_goal()
+            way = self._detours[self._plans.index(plan)]
+            way.start(goal, speed)
+            return way.paths
+        plan.plan(goal, speed)
+        return plan.paths
 
     def trajectory_of(self, movers: list[Mover]) -> Trajectory:
         return self._trajectories[movers[0].group.index if len(movers) == 1 else -1]

@@ -20,6 +20,7 @@ _Drive: TypeAlias = Drive[DamiaoOptions]
 _MOSFET_LIMIT = 120.0  # [°C], which no register holds
 _RANGES = (Register.POSITION_RANGE, Register.VELOCITY_RANGE, Register.TORQUE_RANGE)
 _PATIENCE = 0.1  # [s] for a request that the firmware may not know
+_SCAN_TRIES = 50
 _LONGEST_WAIT = 2.0  # [s] for a drive's own timeout to run out
 
 
@@ -238,21 +239,35 @@ class DamiaoChain(Chain[DamiaoOptions]):
 
     @classmethod
     def scan(cls, exchange: Exchange) -> list[Found]:
-        def read(drive: int, register: Register) -> list[tuple[int, float]]:
+        heard: list[Frame] = []  # a late reply comes with a later exchange
+
+        def answers(drive: int, register: Register) -> list[tuple[int, float]]:
             request = codec.read_register(drive, register)
             return [
                 (identifier, codec.register_value(data))
-                for identifier, data in exchange([request])
+                for identifier, data in heard
                 if len(data) == 8 and data[:4] == request[1][:4] and identifier != request[0]
             ]
 
+        def read(drive: int, register: Register) -> float:
+            for _ in range(_SCAN_TRIES):
+                heard.extend(exchange([codec.read_register(drive, register)]))
+                if values := answers(drive, register):
+                    return values[0][1]
+            raise DriverError(
+                f"Drive {drive} has stopped answering. Check its cable, and scan again."
+            )
+
         found = []
         for drive in range(1, 33):
-            if not (answers := read(drive, Register.GEAR_RATIO)):
+            heard.extend(exchange([codec.read_register(drive, Register.GEAR_RATIO)]))
+        heard.extend(exchange([]))
+        for drive in range(1, 33):
+            if not (gears := answers(drive, Register.GEAR_RATIO)):
                 continue
-            (reply_id, gear), *twins = answers
+            (reply_id, gear), *twins = gears
             others = (*_RANGES, Register.MODE, Register.FIRMWARE)
-            *ranges, mode, version = ((read(drive, r) or [(0, 0)])[0][1] for r in others)
+            *ranges, mode, version = (read(drive, register) for register in others)
             firmware = int(version).to_bytes(4, "little").decode("ascii", "replace")
             options = {**_likeliest(gear, ranges, firmware), "reply_id": reply_id}
             notes = [options.get("model", f"gear ratio {gear:g}"), f"firmware {firmware!r}"]

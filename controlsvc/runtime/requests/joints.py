@@ -30,14 +30,12 @@ def move_joints(
     q: Array,
     speed: float | None,
     timeout: float | None,
+    detour: bool,
 ) -> None:
     _check(movers, Event.JOINT)
     plan = supervisor.whole.plan_of(movers)
     check_within_range(supervisor.whole.assembly, plan.joints, q)
-    goal = plan.reachable(q)
-    supervisor.whole.foresight.check_joints(plan.groups, plan.joints, goal)
-    plan.plan(goal, speed)
-    _begin_move(movers, plan.paths, timeout)
+    _begin_move(movers, supervisor.whole.plan_move(movers, q, speed, detour), timeout)
 
 
 @handles(commands.FollowTrajectory)

@@ -64,12 +64,13 @@ def guessed_limits(chain: Chain, warnings: list[str]) -> dict[str, JointSettings
         if (lower, upper) != joint.range:
             unranged.append(joint.name)
             guesses[joint.name] = JointSettings(lower=lower, upper=upper, max_torque=torque)
+    file = "MJCF" if chain.joints[0].mjcf else "URDF"
     if unranged:
-        warnings.append(f"The range of {shown(unranged, 200)} is a guess: the URDF gives none.")
+        warnings.append(f"The range of {shown(unranged, 200)} is a guess: the {file} gives none.")
     if weak:
         warnings.append(
             f"The torque limit of {shown(weak, 200)} is a guess: "
-            "the URDF gives none, or one too small to hold the arm up."
+            f"the {file} gives none, or one too small to hold the arm up."
         )
     return guesses
 

@@ -25,7 +25,7 @@ __all__ = ["Robot", "build_model", "load_robot", "resolve", "shipped_robots"]
 def load_robot(
     name_or_path: str | os.PathLike[str], *, tool: str | None = None, rate_hz: float | None = None
 ) -> Robot:
-    """A shipped robot by name; a robot file, or a folder with a robot.toml; or a bare URDF.
+    """A shipped robot by name; a robot file, or its folder; or a bare URDF or MJCF.
 
     `tool` (a URDF link) and `rate_hz` take the place of the file's. A bare URDF gets default
     limits, a home pose and brakes, and can only be simulated. Raises a ControlError.
@@ -34,9 +34,10 @@ def load_robot(
     if rate_hz is not None:
         rate_hz = check_table("The rate asked for", "rate_hz", float(rate_hz), Rate)
     bare = path.suffix.lower() in URDF_SUFFIXES
+    values = {} if bare else read_values(path)
     if bare:
         settings = bare_settings(path)
-    elif (values := read_values(path)).get("groups"):
+    elif values.get("groups"):
         if tool is not None:
             raise InvalidInput(
                 f"{shown(str(path), 300)} has groups, each with a tool of its own. "
@@ -47,7 +48,7 @@ def load_robot(
         settings = check_table(str(path), "", values, RobotFile)
     if rate_hz is not None:
         settings = replace(settings, rate_hz=rate_hz)
-    return resolve(settings, path, tool=tool, bare=bare)
+    return resolve(settings, path, tool=tool, bare=bare, gravity_given="gravity" in values)
 
 
 def bare_settings(urdf: Path) -> RobotFile:

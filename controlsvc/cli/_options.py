@@ -14,7 +14,8 @@ from controlsvc.protocol.description import known_group
 RobotArgument = Annotated[
     str,
     typer.Argument(
-        metavar="ROBOT", help="A shipped robot's name, a robot.toml, or (simulation only) a URDF."
+        metavar="ROBOT",
+        help="A shipped robot's name, a robot.toml, or (simulation only) a URDF or MJCF.",
     ),
 ]
 DriverOption = Annotated[

@@ -20,7 +20,7 @@ from controlsvc.robot import Robot, load_robot
 
 
 def command(
-    urdf: Annotated[str, typer.Argument(metavar="ARM.urdf", help="The arm's URDF.")],
+    urdf: Annotated[str, typer.Argument(metavar="ARM.urdf", help="The arm's URDF or MJCF.")],
     output: Annotated[
         Path | None,
         typer.Option(

@@ -101,6 +101,8 @@ def starter_file(robot: Robot, destination: Path) -> tuple[str, list[Doubt]]:
         "unknown_friction", unknown, "torque to oppose beyond the model; lower it once identified"
     )
     armature = "a low guess; give each its rotor inertia times gear ratio squared"
+    if robot.per_joint("armature").any():
+        armature = f"the MJCF's, which may be there only to steady a simulation, or else {armature}"
     out.lines.append("")
     out.comment(f"{MARK} the joints' armature: {armature}.")
     out.doubts.append(Doubt("joints.*.armature", armature))
@@ -174,9 +176,10 @@ def _write_joint(out: _Writer, joint: Joint, urdf: UrdfJoint, torque: _Torque) -
     )
     size = torque.value / (METRES_PER_RADIAN if joint.prismatic else 1.0)
     armature, damping = _rounded(_LOW_ARMATURE * size), _rounded(_DRIVE_DAMPING * size)
+    armature = joint.armature or armature
     out.set("armature", armature, "`controlsvc identify` refines this, and fits the friction")
-    out.set("coulomb", 0.0)
-    out.set("viscous", 0.0)
+    out.set("coulomb", joint.coulomb)
+    out.set("viscous", joint.viscous)
     out.set("drive_damping", damping, "unused by a drive that takes only a torque")
 
 

@@ -41,9 +41,9 @@ class JointSettings(Table, frozen=True, kw_only=True):
     max_torque_rate: Positive | None = None
     rated_torque: Positive | None = None
     max_temperature_c: Positive = 75.0
-    armature: NonNegative = 0.0
-    coulomb: NonNegative = 0.0
-    viscous: NonNegative = 0.0
+    armature: NonNegative | None = None
+    coulomb: NonNegative | None = None
+    viscous: NonNegative | None = None
     drive_damping: NonNegative = 0.0
     hold_stiffness: NonNegative = 0.0
     hold_damping: NonNegative = 0.0

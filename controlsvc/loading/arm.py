@@ -15,7 +15,7 @@ from controlsvc.config.corrections import corrected
 from controlsvc.config.schema import Joint, JointSettings, Robot, RobotFile, ToolOffset
 from controlsvc.config.table import MAX_JOINTS
 from controlsvc.errors import InvalidInput, ModelError, shown
-from controlsvc.loading import problems
+from controlsvc.loading import from_mjcf, problems
 from controlsvc.loading.finding import urdf_beside
 from controlsvc.loading.problems import refuse
 from controlsvc.mechanics import Description, Link, read_urdf
@@ -31,10 +31,12 @@ def resolve(
     tool: str | None = None,
     bare: bool = False,
     urdf: bytes | None = None,
+    gravity_given: bool = True,
 ) -> Robot:
     """Check the `settings` of the file at `path` against their URDF, and fill in the rest.
 
-    `urdf` takes the place of the file that the settings name.
+    `urdf` takes the place of the file that the settings name. Unless `gravity_given`, an MJCF's
+    gravity takes the place of theirs.
     """
     source, urdf_path = str(path), path
     if urdf is None:
@@ -53,6 +55,8 @@ def resolve(
     if tool is not None and tool != chain.tool:
         settings = _with_tool(settings, chain, tool)
     warnings = list(chain.warnings)
+    if not gravity_given:
+        settings = replace(settings, **from_mjcf.default_gravity(description, warnings))
     settings = corrected(settings, warnings)
     if bare:
         settings = replace(settings, joints=defaults.guessed_limits(chain, warnings))
@@ -66,7 +70,12 @@ def resolve(
     joints = [filled_joint(settings, chain, index) for index in range(len(chain.joints))]
     refuse(source, problems.limit_problems(settings, joints))
     ranges = np.array([(joint.lower, joint.upper) for joint in joints])
-    home = settings.home or defaults.roomy_posture(chain, ranges, settings)
+    settings = from_mjcf.with_drive_figures(settings, joints)
+    home = (
+        settings.home
+        or from_mjcf.keyframe_home(chain, joints, warnings)
+        or defaults.roomy_posture(chain, ranges, settings)
+    )
     rest = settings.rest or settings.home
     if not rest and any(joint.drive and joint.drive.homing == "rest" for joint in joints):
         rest = defaults.roomy_posture(chain, ranges, settings, for_task=False)
@@ -119,6 +128,7 @@ def filled_joint(settings: RobotFile, chain: Chain, index: int) -> Joint:
         "max_torque_rate": max_torque / defaults.TORQUE_RISE_S,
         "rated_torque": max_torque,
     }
+    fallback |= {key: getattr(urdf.mjcf, key, 0.0) for key in from_mjcf.DRIVE_FIGURES}
     figures = {
         name: fallback.get(name) if value is None else value
         for name, value in msgspec.structs.asdict(given).items()

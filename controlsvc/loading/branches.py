@@ -15,7 +15,7 @@ from controlsvc.config.groups import Branch, Values, only, overlaid, placed, wit
 from controlsvc.config.schema import GROUP_TABLES, Group, Joint, Robot, RobotFile
 from controlsvc.config.table import MAX_GROUPS, MAX_JOINTS
 from controlsvc.errors import shown
-from controlsvc.loading import problems
+from controlsvc.loading import from_mjcf, problems
 from controlsvc.loading.arm import filled_control, filled_joint, with_link_figures
 from controlsvc.loading.problems import refuse
 from controlsvc.mechanics import Description, read_urdf
@@ -65,11 +65,11 @@ def resolve_branches(values: Values, source: str, urdf: bytes, *, braked: bool) 
     for arm in arms:
         found = _arm_problems(arm, joints, braked or settings.rest is not None)
         refuse(source, (placed(problem, arm.name, values) for problem in found))
-    joints = _posed(source, settings, arms, joints)
     warnings = [warning for arm in arms for warning in arm.chain.warnings]
+    joints = _posed(source, settings, arms, joints, warnings)
     groups = tuple(_group(arm, joints, warnings) for arm in arms)
     settings = replace(
-        settings,
+        from_mjcf.with_drive_figures(settings, joints),
         tool=groups[0].tool,
         tool_offset=groups[0].tool_offset,
         home=tuple(joint.home for joint in joints),
@@ -165,12 +165,20 @@ def _arm_problems(arm: _Arm, joints: Sequence[Joint], can_rest: bool) -> Iterato
 
 
 def _posed(
-    source: str, settings: RobotFile, arms: Sequence[_Arm], joints: Sequence[Joint]
+    source: str,
+    settings: RobotFile,
+    arms: Sequence[_Arm],
+    joints: Sequence[Joint],
+    warnings: list[str],
 ) -> list[Joint]:
     """`joints` with their home and rest positions."""
     home, rest = (_given(source, pose, settings, arms, joints) for pose in ("home", "rest"))
     rest = home | rest
     ranges = np.array([(joint.lower, joint.upper) for joint in joints])
+    for arm in arms:
+        homeless = [index for index in arm.indices if index not in home]
+        if keyframe := from_mjcf.keyframe_home(arm.chain, [joints[i] for i in homeless], warnings):
+            home |= dict(zip(homeless, keyframe, strict=True))
     for arm in arms:
         for index in arm.indices[: arm.shared]:  # what suits one arm would turn the others away
             home.setdefault(index, defaults.neutral_position(*ranges[index]))

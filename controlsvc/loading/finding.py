@@ -8,7 +8,7 @@ from controlsvc.config.checking import Problem, file_error
 from controlsvc.errors import RobotFileError, shown
 from controlsvc.text import choices
 
-URDF_SUFFIXES = (".urdf", ".xacro", ".xml")
+URDF_SUFFIXES = (".urdf", ".xacro", ".xml", ".mjcf")
 
 
 def shipped_robots() -> dict[str, Path]:
@@ -35,7 +35,7 @@ def find_robot(name_or_path: str | os.PathLike[str]) -> Path:
         raise RobotFileError(f"There is no file {shown(text, 300)}. Check the path.")
     raise RobotFileError(
         f"There is no robot {shown(text)}. {choices(text, shipped)} "
-        "Or give the path of a robot file or a URDF.",
+        "Or give the path of a robot file, a URDF or an MJCF.",
         code="unknown_robot",
     )
 
@@ -43,7 +43,8 @@ def find_robot(name_or_path: str | os.PathLike[str]) -> Path:
 def urdf_beside(path: Path, urdf: str) -> Path:
     found = beside(path, urdf)
     if not os.path.isfile(found):
-        near = [other.name for other in sorted(path.resolve().parent.glob("*.urdf"))]
+        pattern = "*.xml" if found.suffix == ".xml" else "*.urdf"
+        near = [other.name for other in sorted(path.resolve().parent.glob(pattern))]
         offer = f" {choices(found.name, near)}" if near else ""
         remedy = f"There is no such file. The path starts at the robot file's folder.{offer}"
         raise file_error(str(path), Problem("urdf", urdf, remedy))

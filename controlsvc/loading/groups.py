@@ -13,6 +13,7 @@ from controlsvc.loading.arm import naming
 from controlsvc.loading.branches import resolve_branches, too_many_joints
 from controlsvc.loading.buses import idle_buses, with_one_bus_a_device
 from controlsvc.loading.finding import beside, urdf_beside
+from controlsvc.loading.from_mjcf import default_gravity
 from controlsvc.loading.including import Part, include
 from controlsvc.loading.merged_simulation import merged_simulation
 from controlsvc.loading.merged_urdf import merged_urdf
@@ -25,14 +26,17 @@ def resolve_groups(values: Values, path: Path, rate_hz: float | None = None) -> 
     """The robot in `values`, those of the file at `path`. `rate_hz` overrides theirs."""
     source = str(path)
     check_grouped(source, values)
-    parts = _parts(values, path, rate_hz)
-    has_branches = len(parts) < len(values["groups"])
+    has_branches = any("robot" not in table for table in values["groups"].values())
+    warnings: list[str] = []
     urdf_path, urdf = beside(path, "robot.urdf"), b""
     if has_branches or "urdf" in values:
         urdf_path = urdf_beside(path, values.get("urdf", "robot.urdf"))
         urdf = urdf_bytes(urdf_path)
         with naming(urdf_path):
-            read_urdf(urdf)
+            description = read_urdf(urdf)
+        if "gravity" not in values:
+            values = values | default_gravity(description, warnings)
+    parts = _parts(values, path, rate_hz)
     flat = _flattened(values, parts, source)
     rates = [part.robot.settings.rate_hz for part in parts]
     if has_branches and "rate_hz" in values:
@@ -47,7 +51,8 @@ def resolve_groups(values: Values, path: Path, rate_hz: float | None = None) -> 
     simulation = merged_simulation(robot, parts, values.get("simulation", {}))
     settings = replace(robot.settings, simulation=simulation, groups=values["groups"])
     refuse(source, idle_buses(robot, parts, values))
-    return with_one_bus_a_device(replace(robot, settings=settings), parts)
+    robot = replace(robot, settings=settings, warnings=(*robot.warnings, *warnings))
+    return with_one_bus_a_device(robot, parts)
 
 
 def _common_brakes(values: Values, parts: list[Part], source: str) -> bool:

@@ -71,7 +71,8 @@ def include(name: str, whole: Values, path: Path, rate_hz: float | None) -> Part
 
 
 def _resolve(values: Values, path: Path) -> Robot:
-    return resolve(check_table(str(path), "", values, RobotFile), path)
+    settings = check_table(str(path), "", values, RobotFile)
+    return resolve(settings, path, gravity_given="gravity" in values)
 
 
 def _problems_alone(own: Values, found: Path, error: FileProblems) -> list[Problem]:
@@ -104,7 +105,7 @@ def _read(path: Path, key: str, named: str) -> tuple[Path, Values]:
             "the folder, or rename it."
         )
     if found.suffix.lower() in URDF_SUFFIXES:
-        raise refusal("Give a robot file. `controlsvc init` writes one for this URDF.")
+        raise refusal("Give a robot file. `controlsvc init` writes one for this URDF or MJCF.")
     values = read_values(found)
     if not values.get("groups"):
         return found, values

@@ -1,6 +1,5 @@
 """One URDF for a robot whose arms come from several."""
 
-import math
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,7 +10,7 @@ from controlsvc.errors import shown
 from controlsvc.loading.including import Part
 from controlsvc.mechanics import read_urdf
 from controlsvc.mechanics.urdf import parse_xml
-from controlsvc.pose import Pose
+from controlsvc.mechanics.urdf_writer import origin_of
 
 _NO_URDF = b'<robot name="robot"><link name="ground"/></robot>'
 _NAMES = {
@@ -49,7 +48,7 @@ def merged_urdf(own: bytes, parts: Sequence[Part], source: Path, place: Path) ->
         joint = SubElement(robot, "joint", name=mount, type="fixed")
         SubElement(joint, "parent", link=root)
         SubElement(joint, "child", link=part.prefixed(read_urdf(part.robot.urdf).root))
-        SubElement(joint, "origin", _origin(part.base.pose))
+        SubElement(joint, "origin", origin_of(part.base.pose))
     return tostring(robot, encoding="unicode").encode()
 
 
@@ -71,11 +70,3 @@ def _mesh(name: str, urdf: Path) -> Path | None:
     tails = [relative, relative.partition("/")[2]] if name.startswith("package:") else [relative]
     places = (folder / tail for folder in urdf.resolve().parents for tail in tails)
     return next(filter(os.path.isfile, places), None)
-
-
-def _origin(pose: Pose) -> dict[str, str]:
-    # Pitch and roll are read with the yaw undone, which holds at a pitch of 90° too.
-    yaw = math.atan2(pose.rotation[1, 0], pose.rotation[0, 0])
-    rest = Pose.from_rotation_vector(rotation_vector=(0, 0, -yaw)).rotation @ pose.rotation
-    rpy = math.atan2(-rest[1, 2], rest[1, 1]), math.atan2(-rest[2, 0], rest[0, 0]), yaw
-    return {"xyz": " ".join(map(repr, pose.position.tolist())), "rpy": " ".join(map(repr, rpy))}

@@ -12,6 +12,7 @@ from controlsvc.pose import Pose
 
 _GRIPPER_JOINT = re.compile("finger|grip|jaw|thumb|knuckle", re.IGNORECASE)
 _TOOL_NAMES = ("tcp", "tool", "end_?effector|eef?", "flange")  # the likeliest first
+_TOOL_SITES = ("pinch", "grasp", "grip", "attach")
 # Exporters round tensors, so a moment is wrong only beyond this share of the largest, and a floor.
 _MOMENT_TOLERANCE, _MOMENT_FLOOR = 1e-3, 1e-7
 
@@ -40,6 +41,10 @@ class Chain:
             raise ModelError(
                 f"No moving joint leads to link {shown(self.tool)}. Name a tool further out."
             )
+        for joint in self.joints:
+            if joint.mjcf and joint.mjcf.refusal:
+                fact = f"Joint {shown(joint.name)} leads to {shown(self.tool)}"
+                raise ModelError(f"{fact}, but cannot be controlled. {joint.mjcf.refusal}")
         index = {joint.name: i for i, joint in enumerate(self.joints)}
         self.frames = {description.root: (BASE, Pose())}
         for joint in description.joints.values():
@@ -54,7 +59,16 @@ class Chain:
         for name, (carrier, pose) in self.frames.items():
             parts.setdefault(carrier, []).append((description.links[name], pose))
         self.bodies = tuple(_merged(joint.child, parts[i]) for i, joint in enumerate(self.joints))
-        self.warnings = (*self._check_mimics(), *self._check_bodies(), *self._placeholders())
+        self.warnings = (
+            *self._check_mimics(),
+            *self._check_bodies(),
+            *self._placeholders(),
+            *(
+                f"Joint {shown(j.name)} {j.mjcf.warning}."
+                for j in self.joints
+                if j.mjcf and j.mjcf.warning
+            ),
+        )
 
     def _check_mimics(self) -> Iterator[str]:
         names = {joint.name for joint in self.joints}
@@ -63,9 +77,10 @@ class Chain:
                 continue
             fact = f"Joint {shown(joint.name)} mimics {shown(leader.name)}"
             if joint.name in names and leader.name in names:
+                tie = "<equality>" if joint.mjcf else "<mimic>"
                 raise ModelError(
                     f"{fact}, and both lead to the tool. Linkages are not modelled: "
-                    "name a tool before it, or drop <mimic> if it has a drive of its own."
+                    f"name a tool before it, or drop {tie} if it has a drive of its own."
                 )
             if joint.name in names:
                 yield f"{fact}, but is treated as a joint with a drive of its own."
@@ -135,14 +150,20 @@ def finger_joints(description: Description) -> set[str]:
 
 def tool_on(description: Description, last: str) -> str:
     """The likeliest tool among the frames fixed to link `last`."""
-    rigid, parents = [last], set()
+    rigid, parents, sites = [last], set(), []
     for joint in description.joints_below(last):
         if not joint.moves and joint.parent in rigid:
             rigid.append(joint.child)
             parents.add(joint.parent)
+            if joint.mjcf and joint.mjcf.site:
+                sites.append(joint.child)
     for pattern in _TOOL_NAMES:
         for name in reversed(rigid):
             if re.search(f"(?<![a-z])({pattern})(?![a-z])", name.lower()):
+                return name
+    for word in _TOOL_SITES:
+        for name in reversed(sites):
+            if word in name.lower():
                 return name
     ends = [name for name in rigid if name not in parents]
     return ends[0] if len(ends) == 1 else last

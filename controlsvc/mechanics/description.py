@@ -1,4 +1,4 @@
-"""A mechanism as plain data, read from a URDF or written in Python. Nothing here needs numba."""
+"""A mechanism as plain data, read from a file or written in Python. Nothing here needs numba."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -74,6 +74,19 @@ class Mimic:
     offset: float = 0.0
 
 
+@dataclass(frozen=True, kw_only=True)
+class FromMjcf:
+    """What an MJCF says of a joint that URDF has no word for. Units are the robot file's."""
+
+    armature: float = 0.0
+    coulomb: float = 0.0
+    viscous: float = 0.0
+    home: float | None = None
+    site: bool = False  # the joint only places a site
+    refusal: str = ""  # sentences on why it cannot lead to a tool, and what to do
+    warning: str = ""  # the rest of a sentence about the joint, for when it leads to one
+
+
 @dataclass(frozen=True)
 class Joint:
     """Joins link `child` to link `parent`; at q = 0 the child's frame is at `origin`.
@@ -97,6 +110,7 @@ class Joint:
     stiffness: float = 0.0
     spring_rest: float = 0.0
     damping: float = 0.0
+    mjcf: FromMjcf | None = None
 
     def __post_init__(self) -> None:
         what = f"Joint {shown(self.name)}"
@@ -158,10 +172,18 @@ class Description:
     """Links and joints that form one tree.
 
     `links` and `joints` map names to them; `joints` is in depth-first order from `root`.
+    `gravity` [m/s²] is in the root's axes, and None unless the file gives it, as an MJCF does.
     """
 
-    def __init__(self, links: Iterable[Link], joints: Iterable[Joint], name: str = "robot") -> None:
-        self.name = name
+    def __init__(
+        self,
+        links: Iterable[Link],
+        joints: Iterable[Joint],
+        name: str = "robot",
+        *,
+        gravity: tuple[float, float, float] | None = None,
+    ) -> None:
+        self.name, self.gravity = name, gravity
         self.links: dict[str, Link] = {}
         for link in links:
             if link.name in self.links:

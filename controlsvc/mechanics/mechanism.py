@@ -36,7 +36,7 @@ class Mechanism:
     Args:
         tool: a link's name. By default, the frame at the end of the arm.
         branches: more links, whose joints are added after the tool's. They make a tree.
-        armature: (n,) [kg m² or kg]; or (n, n), for coupled transmissions.
+        armature: (n,) [kg m² or kg]; or (n, n), for coupled transmissions. By default, an MJCF's.
         gravity: (3,) [m/s²] in world axes.
         tool_offset: the tool frame, in the frame of link `tool`.
         base: the root link's pose in the world.
@@ -68,7 +68,9 @@ class Mechanism:
             self._chain, _as_pose("tool_offset", tool_offset), _as_pose("base", base)
         )
         self._springs = np.array([(j.stiffness, j.spring_rest, j.damping) for j in self.joints]).T
-        rotors = as_matrix("armature", 0.0 if armature is None else armature, count)
+        if armature is None:
+            armature = [joint.mjcf.armature if joint.mjcf else 0.0 for joint in self.joints]
+        rotors = as_matrix("armature", armature, count)
         slack = 1e-12 * abs(rotors).max()
         if abs(rotors - rotors.T).max() > slack or np.linalg.eigvalsh(rotors)[0] < -slack:
             raise InvalidInput(
@@ -87,8 +89,14 @@ class Mechanism:
 
     @classmethod
     def from_urdf(cls, source: UrdfSource, tool: str | None = None, **options: Any) -> Self:
-        """The model in a URDF, given as a path or as bytes. The options are the constructor's."""
-        return cls(read_urdf(source), tool, **options)
+        """The model in a URDF, given as a path or as bytes, or in an MJCF file.
+
+        The options are the constructor's. `gravity` is by default an MJCF's.
+        """
+        description = read_urdf(source)
+        if description.gravity is not None:
+            options.setdefault("gravity", description.gravity)
+        return cls(description, tool, **options)
 
     @property
     def joints(self) -> tuple[Joint, ...]:

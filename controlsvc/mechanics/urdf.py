@@ -1,8 +1,12 @@
-"""Reads URDF into a `Description`. No mesh or other file that a URDF names is opened."""
+"""Reads URDF into a `Description`. No mesh or other file that a URDF names is opened.
+
+An MJCF file is turned into URDF first, so that nothing else needs MuJoCo or the file again.
+"""
 
 import math
 import os
 import re
+from pathlib import Path
 from typing import NoReturn, TypeAlias
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
@@ -10,7 +14,9 @@ from xml.parsers import expat
 import numpy as np
 
 from controlsvc.errors import ModelError, shown
-from controlsvc.mechanics.description import Description, Joint, Link, Mimic, Visual
+from controlsvc.mechanics.description import Description, FromMjcf, Joint, Link, Mimic, Visual
+from controlsvc.mechanics.mjcf import read_mjcf
+from controlsvc.mechanics.urdf_writer import write_urdf
 from controlsvc.pose import Pose
 from controlsvc.text import decode_file
 
@@ -22,6 +28,7 @@ MAX_MAGNITUDE = 1e9  # of a length, angle, mass or inertia, so that no product o
 UrdfSource: TypeAlias = str | os.PathLike[str] | bytes
 
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
+_MJCF = re.compile(r"\s*(<[?!][^>]*>\s*)*<mujoco(include)?[\s/>]")
 _NUMBER = re.compile(r"[+-]?((\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?|inf(inity)?)", re.I | re.ASCII)
 _SUBSTITUTION = re.compile(r"\$[{(]")
 _XACRO_DEFINITIONS = ("xacro:macro", "xacro:property", "xacro:arg")
@@ -29,7 +36,7 @@ _TENSOR_KEYS = (("ixx", "ixy", "ixz"), ("ixy", "iyy", "iyz"), ("ixz", "iyz", "iz
 
 
 def read_urdf(source: UrdfSource) -> Description:
-    """The robot in a URDF, given as a path or as the file's bytes; or ModelError."""
+    """The robot in a URDF, given as a path or as bytes, or in an MJCF file; or ModelError."""
     if isinstance(source, bytes):
         return _robot(parse_xml(source))
     data = urdf_bytes(source)
@@ -40,7 +47,19 @@ def read_urdf(source: UrdfSource) -> Description:
 
 
 def urdf_bytes(path: str | os.PathLike[str]) -> bytes:
-    """A file's content, cut just past the size that `read_urdf` accepts."""
+    """A URDF file's content, cut just past the size that is read; or an MJCF file's, as URDF."""
+    data = _content(path)
+    text = decode_file(data)
+    if len(data) > MAX_BYTES or not _MJCF.match(_COMMENT.sub("", text)):
+        return data
+    try:
+        return write_urdf(read_mjcf(Path(path), text))
+    except ModelError as error:
+        place = shown(os.fspath(path), 300)
+        raise ModelError(f"{place}: {error.message}", code=error.code) from None
+
+
+def _content(path: str | os.PathLike[str]) -> bytes:
     try:
         with open(os.fspath(path), "rb") as file:
             return file.read(MAX_BYTES + 1)
@@ -94,6 +113,11 @@ def parse_xml(data: bytes) -> Element:
 
 
 def _robot(robot: Element) -> Description:
+    if robot.tag == "mujoco":
+        raise ModelError(
+            "This is not a URDF: its top element is 'mujoco'. MJCF names other files from its "
+            "folder, so give its path in place of its bytes."
+        )
     if robot.tag != "robot":
         raise ModelError(f"This is not a URDF: its top element is {shown(robot.tag)}, not 'robot'.")
     links = robot.findall("link")
@@ -105,10 +129,15 @@ def _robot(robot: Element) -> Description:
         if child.tag.startswith("xacro:") and not (links and harmless):
             _refuse_xacro("The robot", child.tag)
     materials = {material.get("name"): material for material in robot.findall("material")}
+    gravity = None
+    if (mjcf := robot.find("mjcf[@gravity]")) is not None:
+        x, y, z = _numbers(mjcf, "gravity", 3, "The robot")
+        gravity = x, y, z
     return Description(
         (_link(link, materials) for link in links),
         map(_joint, robot.findall("joint")),
         robot.get("name") or "robot",
+        gravity=gravity,
     )
 
 
@@ -180,8 +209,9 @@ def _joint(element: Element) -> Joint:
     kind, origin = _text(element, "type", what), _origin(element, what)
     parent = _text(_child(element, "parent", what), "link", what)
     child = _text(_child(element, "child", what), "link", what)
+    mjcf = _from_mjcf(element.find("mjcf"), what)
     if kind == "fixed":
-        return Joint(name, kind, parent=parent, child=child, origin=origin)
+        return Joint(name, kind, parent=parent, child=child, origin=origin, mjcf=mjcf)
     limit = _optional(element, "limit")
     lower, upper, velocity, effort = (
         _numbers(limit, key, 1, what, "0", math.inf)[0]
@@ -205,6 +235,26 @@ def _joint(element: Element) -> Joint:
         max_velocity=None if velocity in (0, math.inf) else velocity,
         max_torque=None if effort in (0, math.inf) else effort,
         mimic=mimic,
+        mjcf=mjcf,
+    )
+
+
+def _from_mjcf(element: Element | None, what: str) -> FromMjcf | None:
+    if element is None:
+        return None
+    figures = {
+        key: _numbers(element, key, 1, what, "0")[0] for key in ("armature", "coulomb", "viscous")
+    }
+    if min(figures.values()) < 0:
+        raise ModelError(f"{what} has a negative armature or friction. Give zero or more.")
+    return FromMjcf(
+        armature=figures["armature"],
+        coulomb=figures["coulomb"],
+        viscous=figures["viscous"],
+        home=_numbers(element, "home", 1, what)[0] if "home" in element.attrib else None,
+        site="site" in element.attrib,
+        refusal=element.get("refusal", ""),
+        warning=element.get("warning", ""),
     )
 
 

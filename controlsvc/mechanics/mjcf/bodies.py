@@ -1,0 +1,141 @@
+"""A compiled MuJoCo model's bodies, joints and sites, as links with one joint each."""
+
+import dataclasses
+from collections.abc import Iterator
+from pathlib import Path
+
+import mujoco
+import numpy as np
+
+from controlsvc.mechanics.description import Description, FromMjcf, Joint, Link, Visual
+from controlsvc.mechanics.mjcf.geoms import Geoms, pose_of
+from controlsvc.mechanics.mjcf.joints import Joints
+from controlsvc.pose import Pose
+
+_WORLD = 0
+# A fixed geom is the arm's base if it is no larger, and comes as near, as these shares of the arm.
+_BASE_RADIUS, _BASE_GAP = 0.5, 0.1
+
+
+def describe(spec: mujoco.MjSpec, model: mujoco.MjModel, folder: Path) -> Description:
+    """The trees of bodies that have a hinge, slide or ball, without the scene around them.
+
+    A body's link has the body's frame and name. Meshes are named from `folder`.
+    """
+    tree = _Tree(model, Geoms(spec, model, folder))
+    jointed = model.jnt_bodyid[model.jnt_type != mujoco.mjtJoint.mjJNT_FREE]
+    kept = np.isin(model.body_rootid, model.body_rootid[jointed])
+    tree.add_world(kept)
+    for body in np.flatnonzero(kept).tolist():
+        tree.add_body(body)
+    weightless = model.opt.disableflags & int(mujoco.mjtDisableBit.mjDSBL_GRAVITY)
+    x, y, z = np.zeros(3).tolist() if weightless else model.opt.gravity.tolist()
+    return Description(tree.links, tree.joints, spec.modelname, gravity=(x, y, z))
+
+
+class _Names:
+    """Hands out names that are not taken."""
+
+    def __init__(self) -> None:
+        self._taken: set[str] = set()
+
+    def new(self, name: str) -> str:
+        while name in self._taken:
+            name += "_"
+        self._taken.add(name)
+        return name
+
+    def each(self, given: list[str], kind: str) -> list[str]:
+        """`given`, with the kind and number in place of an empty one."""
+        self._taken.update(given)
+        return [name or self.new(f"{kind}{number}") for number, name in enumerate(given)]
+
+
+class _Tree:
+    def __init__(self, model: mujoco.MjModel, geoms: Geoms) -> None:
+        self.links: list[Link] = []
+        self.joints: list[Joint] = []
+        self._model, self._geoms = model, geoms
+        self._link_names, self._joint_names = _Names(), _Names()
+        self._bodies = self._link_names.each(
+            [model.body(i).name for i in range(model.nbody)], "body"
+        )
+        sites = [model.site(i).name for i in range(model.nsite)]
+        self._sites = [f"{name}_site" if name in self._bodies else name for name in sites]
+        self._sites = [name and self._link_names.new(name) for name in self._sites]
+        joints = self._joint_names.each([model.joint(i).name for i in range(model.njnt)], "joint")
+        self._moving = Joints(model, joints)
+        self._floating = set(model.jnt_bodyid[model.jnt_type == mujoco.mjtJoint.mjJNT_FREE])
+
+    def add_world(self, kept: np.ndarray) -> None:
+        visuals: list[Visual] = []
+        collisions: list[Visual] = []
+        for geom, pose in self._base_geoms(kept):
+            seen, colliding = self._geoms.shapes([geom])
+            for shapes, more in (visuals, seen), (collisions, colliding):
+                shapes += (dataclasses.replace(each, origin=pose @ each.origin) for each in more)
+        self.links.append(Link(self._bodies[_WORLD], visuals=visuals, collisions=collisions))
+
+    def add_body(self, body: int) -> None:
+        model, name = self._model, self._bodies[body]
+        parent = self._bodies[model.body_parentid[body]]
+        origin = pose_of(model.body_pos[body], model.body_quat[body])  # the body's, in `parent`
+        own = np.flatnonzero(model.jnt_bodyid == body).tolist()
+        for index in own:
+            # A link's frame is at its joint, so a joint elsewhere needs a massless link.
+            anchor = self._moving.anchor(index)
+            child = name
+            if index != own[-1] or anchor.any():
+                child = self._link_names.new(f"{self._moving.names[index]}_axis")
+                self.links.append(Link(child))
+            origin = origin @ Pose(position=anchor)
+            self.joints.append(self._moving.joint(index, parent, child, origin))
+            parent, origin = child, Pose(position=-anchor)
+        if parent != name:
+            self._fix(name, parent, origin)
+        # What floats is not where the file puts it, so its shape would mislead.
+        placed = model.body_rootid[body] not in self._floating
+        geoms = np.flatnonzero(model.geom_bodyid == body).tolist() if placed else []
+        visuals, collisions = self._geoms.shapes(geoms)
+        axes = pose_of(model.body_ipos[body], model.body_iquat[body]).rotation
+        self.links.append(
+            Link(
+                name,
+                mass=model.body_mass[body],
+                center=model.body_ipos[body],
+                inertia=axes * model.body_inertia[body] @ axes.T,
+                visuals=visuals,
+                collisions=collisions,
+            )
+        )
+        for index in np.flatnonzero(model.site_bodyid == body).tolist():
+            if site := self._sites[index]:
+                self.links.append(Link(site))
+                place = pose_of(model.site_pos[index], model.site_quat[index])
+                self._fix(site, name, place, FromMjcf(site=True))
+
+    def _fix(self, child: str, parent: str, origin: Pose, mjcf: FromMjcf | None = None) -> None:
+        name = self._joint_names.new(f"{child}_fixed")
+        self.joints.append(
+            Joint(name, "fixed", parent=parent, child=child, origin=origin, mjcf=mjcf)
+        )
+
+    def _base_geoms(self, kept: np.ndarray) -> Iterator[tuple[int, Pose]]:
+        """Fixed geoms outside the `kept` bodies that an arm stands on, each with its body's pose.
+
+        A URDF's root link becomes such geoms, and so do a scene's floor and table.
+        """
+        model, data = self._model, mujoco.MjData(self._model)
+        mujoco.mj_kinematics(model, data)
+        bodies, radii = model.geom_bodyid, model.geom_rbound
+        base = np.zeros(model.ngeom, dtype=bool)
+        for root in set(model.body_rootid[kept]) - self._floating:
+            first = data.xanchor[model.body_rootid[model.jnt_bodyid] == root][0]
+            members = model.body_rootid == root
+            steps = np.linalg.norm(model.body_pos[members][1:], axis=1).sum()
+            size = steps + radii[members[bodies]].max(initial=0.0)
+            gaps = np.linalg.norm(data.geom_xpos - first, axis=1) - radii
+            base |= (radii < _BASE_RADIUS * size) & (gaps < _BASE_GAP * size)
+        fixed = (model.body_weldid == _WORLD) & (model.body_mocapid[model.body_rootid] < 0)
+        for geom in np.flatnonzero(base & (fixed & ~kept)[bodies]).tolist():
+            yield geom, pose_of(data.xpos[bodies[geom]], data.xquat[bodies[geom]])

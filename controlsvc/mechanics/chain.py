@@ -63,11 +63,7 @@ class Chain:
             *self._check_mimics(),
             *self._check_bodies(),
             *self._placeholders(),
-            *(
-                f"Joint {shown(j.name)} {j.mjcf.warning}."
-                for j in self.joints
-                if j.mjcf and j.mjcf.warning
-            ),
+            *self._left_out(),
         )
 
     def _check_mimics(self) -> Iterator[str]:
@@ -104,6 +100,14 @@ class Chain:
                 raise ModelError(f"{fact}. None can be negative: correct its <inertia>.")
             if least + middle < most - slack:
                 yield f"{fact}. No real body has one above the sum of the others."
+
+    def _left_out(self) -> Iterator[str]:
+        names: dict[str, list[str]] = {}
+        for joint in self.joints:
+            if joint.mjcf and joint.mjcf.warning:
+                names.setdefault(joint.mjcf.warning, []).append(joint.name)
+        for warning, joints in names.items():
+            yield f"The MJCF gives {shown(joints, 200)} {warning}."
 
     def _placeholders(self) -> Iterator[str]:
         links = [self.description.links[joint.child] for joint in self.joints]

@@ -84,7 +84,7 @@ class FromMjcf:
     home: float | None = None
     site: bool = False  # the joint only places a site
     refusal: str = ""  # sentences on why it cannot lead to a tool, and what to do
-    warning: str = ""  # the rest of a sentence about the joint, for when it leads to one
+    warning: str = ""  # what it has that is not modelled, for when it leads to one
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ import json
 import os
 import shlex
 import sys
-from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 from urllib.parse import unquote
@@ -63,10 +62,8 @@ def _refusal(message: str) -> ModelError:
 def _install_command() -> str:
     """By the folder that controlsvc was installed from, if that is still there."""
     wanted = ["mujoco"]
-    with suppress(metadata.PackageNotFoundError):
-        origin = json.loads(
-            metadata.distribution("controlsvc").read_text("direct_url.json") or "{}"
-        )
+    for installed in metadata.distributions(name="controlsvc"):
+        origin = json.loads(installed.read_text("direct_url.json") or "{}")
         folder = unquote(origin.get("url", "").removeprefix("file://"))
         if os.path.isdir(folder):
             wanted = ["-e"] * origin.get("dir_info", {}).get("editable", 0) + [f"{folder}[mujoco]"]

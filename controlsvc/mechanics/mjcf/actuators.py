@@ -40,7 +40,7 @@ def _torque_range(model: mujoco.MjModel, actuator: int) -> Array:
     is_motor = (
         model.actuator_gaintype[actuator] == mujoco.mjtGain.mjGAIN_FIXED
         and model.actuator_biastype[actuator] == mujoco.mjtBias.mjBIAS_NONE
-        and model.actuator_dyntype[actuator] in _NEVER_ABOVE_CONTROL
+        and mujoco.mjtDyn(model.actuator_dyntype[actuator]) in _NEVER_ABOVE_CONTROL
     )
     if is_motor and model.actuator_ctrllimited[control]:
         forces = model.actuator_gainprm[actuator, 0] * model.actuator_ctrlrange[control]

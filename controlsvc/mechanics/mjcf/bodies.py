@@ -6,6 +6,7 @@ from pathlib import Path
 
 import mujoco
 import numpy as np
+from numpy.typing import NDArray
 
 from controlsvc.mechanics.description import Description, FromMjcf, Joint, Link, Visual
 from controlsvc.mechanics.mjcf.geoms import Geoms, pose_of
@@ -22,10 +23,10 @@ def describe(spec: mujoco.MjSpec, model: mujoco.MjModel, folder: Path) -> Descri
 
     A body's link has the body's frame and name. Meshes are named from `folder`.
     """
-    tree = _Tree(model, Geoms(spec, model, folder))
     jointed = model.jnt_bodyid[model.jnt_type != mujoco.mjtJoint.mjJNT_FREE]
     kept = np.isin(model.body_rootid, model.body_rootid[jointed])
-    tree.add_world(kept)
+    tree = _Tree(model, Geoms(spec, model, folder), kept)
+    tree.add_world()
     for body in np.flatnonzero(kept).tolist():
         tree.add_body(body)
     weightless = model.opt.disableflags & int(mujoco.mjtDisableBit.mjDSBL_GRAVITY)
@@ -45,32 +46,37 @@ class _Names:
         self._taken.add(name)
         return name
 
-    def each(self, given: list[str], kind: str) -> list[str]:
-        """`given`, with the kind and number in place of an empty one."""
-        self._taken.update(given)
-        return [name or self.new(f"{kind}{number}") for number, name in enumerate(given)]
+    def each(self, given: dict[int, str], kind: str) -> dict[int, str]:
+        """`given`, with the kind and a count from 1 in place of an empty one."""
+        self._taken.update(given.values())
+        counted = enumerate(given.items(), start=1)
+        return {key: name or self.new(f"{kind}{count}") for count, (key, name) in counted}
 
 
 class _Tree:
-    def __init__(self, model: mujoco.MjModel, geoms: Geoms) -> None:
+    """Only what is `kept` (nbody,) takes a name, so that a scene's objects change none."""
+
+    def __init__(self, model: mujoco.MjModel, geoms: Geoms, kept: NDArray[np.bool_]) -> None:
         self.links: list[Link] = []
         self.joints: list[Joint] = []
-        self._model, self._geoms = model, geoms
+        self._model, self._geoms, self._kept = model, geoms, kept
         self._link_names, self._joint_names = _Names(), _Names()
-        self._bodies = self._link_names.each(
-            [model.body(i).name for i in range(model.nbody)], "body"
-        )
-        sites = [model.site(i).name for i in range(model.nsite)]
-        self._sites = [f"{name}_site" if name in self._bodies else name for name in sites]
-        self._sites = [name and self._link_names.new(name) for name in self._sites]
-        joints = self._joint_names.each([model.joint(i).name for i in range(model.njnt)], "joint")
-        self._moving = Joints(model, joints)
+        bodies = {i: model.body(i).name for i in np.flatnonzero(kept).tolist()}
+        self._bodies = {_WORLD: self._link_names.new("world")}
+        self._bodies |= self._link_names.each(bodies, "body")
+        self._sites = {
+            i: self._link_names.new(f"{name}_site" if name in self._bodies.values() else name)
+            for i in np.flatnonzero(kept[model.site_bodyid]).tolist()
+            if (name := model.site(i).name)
+        }
+        joints = {i: model.joint(i).name for i in np.flatnonzero(kept[model.jnt_bodyid]).tolist()}
+        self._moving = Joints(model, self._joint_names.each(joints, "joint"))
         self._floating = set(model.jnt_bodyid[model.jnt_type == mujoco.mjtJoint.mjJNT_FREE])
 
-    def add_world(self, kept: np.ndarray) -> None:
+    def add_world(self) -> None:
         visuals: list[Visual] = []
         collisions: list[Visual] = []
-        for geom, pose in self._base_geoms(kept):
+        for geom, pose in self._base_geoms():
             seen, colliding = self._geoms.shapes([geom])
             for shapes, more in (visuals, seen), (collisions, colliding):
                 shapes += (dataclasses.replace(each, origin=pose @ each.origin) for each in more)
@@ -109,7 +115,7 @@ class _Tree:
             )
         )
         for index in np.flatnonzero(model.site_bodyid == body).tolist():
-            if site := self._sites[index]:
+            if site := self._sites.get(index):
                 self.links.append(Link(site))
                 place = pose_of(model.site_pos[index], model.site_quat[index])
                 self._fix(site, name, place, FromMjcf(site=True))
@@ -120,12 +126,12 @@ class _Tree:
             Joint(name, "fixed", parent=parent, child=child, origin=origin, mjcf=mjcf)
         )
 
-    def _base_geoms(self, kept: np.ndarray) -> Iterator[tuple[int, Pose]]:
-        """Fixed geoms outside the `kept` bodies that an arm stands on, each with its body's pose.
+    def _base_geoms(self) -> Iterator[tuple[int, Pose]]:
+        """Fixed geoms outside the kept bodies that an arm stands on, each with its body's pose.
 
         A URDF's root link becomes such geoms, and so do a scene's floor and table.
         """
-        model, data = self._model, mujoco.MjData(self._model)
+        model, data, kept = self._model, mujoco.MjData(self._model), self._kept
         mujoco.mj_kinematics(model, data)
         bodies, radii = model.geom_bodyid, model.geom_rbound
         base = np.zeros(model.ngeom, dtype=bool)

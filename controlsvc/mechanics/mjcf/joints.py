@@ -1,7 +1,7 @@
 """A compiled MuJoCo model's joints, with what its actuators, equalities and keyframes add."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 
 import mujoco
 import numpy as np
@@ -21,18 +21,17 @@ _UNSUPPORTED = {
 class Joints:
     """The joints of `model`, under `names`. A position is MuJoCo's qpos, with `ref` counted in."""
 
-    def __init__(self, model: mujoco.MjModel, names: Sequence[str]) -> None:
+    def __init__(self, model: mujoco.MjModel, names: Mapping[int, str]) -> None:
         self.names, self._model = names, model
         self._mimics: dict[int, Mimic] = {}
         self._refusals: dict[int, str] = {}
-        keys = [model.key(i) for i in range(model.nkey)]
-        self._home = next((key.qpos for key in keys if key.name.lower() == "home"), None)
         for equality in np.flatnonzero(model.eq_active0).tolist():
-            if model.eq_type[equality] == _Equality.mjEQ_JOINT:
+            kind = _Equality(model.eq_type[equality])
+            if kind == _Equality.mjEQ_JOINT:
                 self._couple(equality)
-            elif model.eq_type[equality] in (_Equality.mjEQ_CONNECT, _Equality.mjEQ_WELD):
+            elif kind in (_Equality.mjEQ_CONNECT, _Equality.mjEQ_WELD):
                 self._close(equality)
-            elif model.eq_type[equality] == _Equality.mjEQ_TENDON:
+            elif kind == _Equality.mjEQ_TENDON:
                 self._tie(equality)
 
     def anchor(self, index: int) -> Array:
@@ -70,17 +69,29 @@ class Joints:
             ),
             coulomb=float(model.dof_frictionloss[dof]),
             viscous=float(model.dof_damping[dof] + reflected @ model.actuator_damping[actuators]),
-            home=None if self._home is None else float(self._home[model.jnt_qposadr[index]]),
+            home=self._home(index),
             refusal=self._refusals.get(index, ""),
-            warning="; ".join(self._left_out(index)),
+            warning=", and ".join(self._left_out(index)),
         )
+
+    def _home(self, index: int) -> float | None:
+        """From the keyframe home, or else that of an attached model, which has its prefix."""
+        model = self._model
+        name, body = model.joint(index).name, model.jnt_bodyid[index]
+        while not name:
+            name, body = model.body(body).name, model.body_parentid[body]
+        for key in sorted(map(model.key, range(model.nkey)), key=lambda key: len(key.name)):
+            prefix, ending = key.name[:-4], key.name[-4:]
+            if ending.lower() == "home" and name.startswith(prefix):
+                return float(key.qpos[model.jnt_qposadr[index]])
+        return None
 
     def _left_out(self, index: int) -> Iterator[str]:
         model = self._model
         if model.jnt_stiffness[index]:
-            yield "has a spring, which is left out"
+            yield "a spring, which is left out"
         if model.nactuator and not self._driven(index):
-            yield "has no actuator of its own, but is treated as driven"
+            yield "no actuator, though a drive is assumed"
         passive = (
             model.tendon_stiffness,
             model.tendon_damping,
@@ -91,7 +102,7 @@ class Joints:
         if any(
             index in self._joints_of(t) for t in np.flatnonzero(np.any(passive, axis=0)).tolist()
         ):
-            yield "is on a tendon, whose forces and limits are left out"
+            yield "a tendon, whose forces and limits are left out"
 
     def _driven(self, index: int) -> bool:
         model = self._model
@@ -123,7 +134,7 @@ class Joints:
         dragged = (model.body_mocapid[model.body_rootid[ends]] >= 0).any()
         if dragged or (model.jnt_type[list(first ^ second)] == _Joint.mjJNT_FREE).any():
             return
-        bodies = " and ".join(shown(model.body(end).name or f"body{end}") for end in ends)
+        bodies = " and ".join(shown(model.body(end).name or "an unnamed body") for end in ends)
         for index in first ^ second:
             self._refusals[index] = (
                 f"It is in a closed chain, as an <equality> joins {bodies}, and those are not "

@@ -53,7 +53,7 @@ def load_robot(
 
 def bare_settings(urdf: Path) -> RobotFile:
     """The settings of a URDF that has no robot file."""
-    stem = urdf.parent.name if urdf.stem == "robot" else urdf.stem
+    stem = urdf.parent.name if urdf.stem == "robot" or urdf.name == "scene.xml" else urdf.stem
     name = "".join(filter(str.isprintable, stem))[:60] or "robot"
     return RobotFile(format=FORMAT_VERSION, name=name, urdf=urdf.name, brakes=True)
 

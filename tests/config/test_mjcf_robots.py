@@ -34,11 +34,12 @@ def assert_has_the_files_figures(robot, arms=1):
 
 
 def test_a_bare_file_gives_its_figures(tmp_path):
-    robot = load_robot(write_scene(tmp_path))
+    robot = load_robot(write_scene(tmp_path / "model"))
     assert_has_the_files_figures(robot)
     assert (robot.joint_names, robot.settings.gravity) == (JOINTS, (1, 2, -9))
     assert robot.per_joint("max_torque")[[0, 1, 2, 3, 5]].tolist() == [40, 50, 25, 80, 6]
     assert robot.simulation_only
+    assert robot.settings.name == "model"  # the folder's, as every model comes with a scene.xml
     assert "['joint5'] is a guess: the MJCF gives none" in robot.warnings[-1]
 
 

@@ -15,7 +15,7 @@ from controlsvc.pose import Pose
 
 _WORLD = 0
 # A fixed geom is the arm's base if it is no larger, and comes as near, as these shares of the arm.
-_BASE_RADIUS, _BASE_GAP = 0.5, 0.1
+_BASE_RADIUS, _BASE_GAP = 0.3, 0.1
 
 
 def describe(spec: mujoco.MjSpec, model: mujoco.MjModel, folder: Path) -> Description:

@@ -38,9 +38,10 @@ def max_acceleration(joint: Joint) -> float:
     return 3.0 if joint.prismatic else 10.0
 
 
-def enough_torque(load: float, largest_load: float) -> float:
+def enough_torque(joint: Joint, load: float, largest_load: float) -> float:
     """A limit with which a joint can move, from the most that gravity puts on it and on any."""
-    return float(f"{max(2 * load, largest_load / 2, 1.0):.2g}")
+    friction = joint.mjcf.coulomb + joint.mjcf.viscous * max_velocity(joint) if joint.mjcf else 0.0
+    return float(f"{max(2 * load, largest_load / 2, 1.0) + friction:.2g}")
 
 
 def guessed_limits(chain: Chain, warnings: list[str]) -> dict[str, JointSettings]:
@@ -58,7 +59,7 @@ def guessed_limits(chain: Chain, warnings: list[str]) -> dict[str, JointSettings
     for joint, (lower, upper), load in zip(chain.joints, ranges, loads.tolist(), strict=True):
         torque = joint.max_torque
         if torque is None or torque < load:
-            torque = enough_torque(load, float(loads.max()))
+            torque = enough_torque(joint, load, float(loads.max()))
             weak.append(joint.name)
         guesses[joint.name] = JointSettings(max_torque=torque)
         if (lower, upper) != joint.range:

@@ -148,7 +148,7 @@ def _torque_limit(urdf: UrdfJoint, load: float, largest_load: float, inflated: b
 
     In a URDF with one `inflated` effort, as in a copy of a larger arm's, all are suspect.
     """
-    guess = defaults.enough_torque(load, largest_load)
+    guess = defaults.enough_torque(urdf, load, largest_load)
     needed, effort = f"gravity takes up to {load:.2g}", urdf.max_torque
     if effort is None:
         reason = "the URDF has no effort"

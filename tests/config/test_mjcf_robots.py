@@ -43,6 +43,12 @@ def test_a_bare_file_gives_its_figures(tmp_path):
     assert "['joint5'] is a guess: the MJCF gives none" in robot.warnings[-1]
 
 
+def test_a_guessed_torque_limit_overcomes_the_files_friction(tmp_path):
+    sticky = ARM.replace("<joint axis", '<joint damping="20" frictionloss="5" axis')
+    joint = load_robot(write_arm(tmp_path, sticky)).joints[4]
+    assert joint.max_torque > 5 + 20 * joint.max_velocity
+
+
 def test_the_robot_file_overrides_even_with_the_usual_defaults(tmp_path, written):
     write_scene(tmp_path / "model")
     assert_has_the_files_figures(load_robot(written(FILE.format("scene"))))

@@ -104,6 +104,16 @@ def test_included_arms_keep_their_figures_and_meshes(tmp_path, written):
     assert robot.per_joint("viscous")[[0, 6]].tolist() == [0, pytest.approx(VISCOUS[0])]
 
 
+def test_a_file_without_joints_is_a_stand_for_included_arms(tmp_path, written):
+    (tmp_path / "stand.xml").write_text(
+        """<mujoco><worldbody><geom type="plane" size="1 1 1"/>
+        <body pos="0 0 -0.5"><geom type="box" size="1 1 0.5"/></body></worldbody></mujoco>"""
+    )
+    robot = load_robot(written('urdf = "stand.xml"\n[groups.a]\nrobot = "yam"'))
+    (box,) = build_description(robot).links["world"].collisions
+    assert (box.size, box.origin.position.tolist()) == ((2, 2, 1), [0, 0, -0.5])
+
+
 def test_init_finds_both_arms_of_one_file(tmp_path):
     write_arm(tmp_path)
     (tmp_path / "pair.xml").write_text(PAIR)

@@ -134,7 +134,7 @@ class _Tree:
         model, data, kept = self._model, mujoco.MjData(self._model), self._kept
         mujoco.mj_kinematics(model, data)
         bodies, radii = model.geom_bodyid, model.geom_rbound
-        base = np.zeros(model.ngeom, dtype=bool)
+        base = np.full(model.ngeom, not kept.any())  # a file without joints is all stand
         for root in set(model.body_rootid[kept]) - self._floating:
             first = data.xanchor[model.body_rootid[model.jnt_bodyid] == root][0]
             members = model.body_rootid == root

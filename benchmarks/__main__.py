@@ -28,6 +28,22 @@ def tick(figures):
     yield "  two OpenArms", pair(two), one, f"{two['ratio']:.2f}× the time", "2.2×"
 
 
+def clearance(figures):
+    peer = f"{pair(figures['compiled_law'])} compiled law"
+    for count in 8, 32, 64:
+        ours = figures[f"panda_{count}"]
+        result = f"{ours['ratio']:.2f}× the time", "2.5×" if count == 8 else ""
+        yield f"{count} obstacles, {ours['pairs']} pairs", pair(ours), peer, *result
+    two, peer = figures["two_arms"], f"{pair(figures['mink'])} mink"
+    yield (
+        f"Two arms, {two['pairs']} pairs",
+        pair(two),
+        peer,
+        f"{1 / two['ratio']:.1f}× faster",
+        "10×",
+    )
+
+
 def operational_inertia(figures):
     for count, row in figures["beside_pinocchio"].items():
         result = f"{row['speedup']:.1f}× faster", f"{row['target']:g}×"
@@ -95,7 +111,7 @@ def flood(figures):
 
 # Each gives the table's rows for the module of its name.
 QUICK = law, tick, operational_inertia, lateness, latency, damiao, highest_rate, lockstep
-ALL = {rows.__name__: rows for rows in (*QUICK, minute, records, flood)}
+ALL = {rows.__name__: rows for rows in (*QUICK, clearance, minute, records, flood)}
 
 
 def main():

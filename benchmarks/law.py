@@ -14,12 +14,21 @@ from benchmarks._live import main
 from benchmarks._timing import interleaved
 from benchmarks.reference import WORLD_AXES, Reference, error
 from benchmarks.scenarios import shipped
-from controlsvc.control.algebra import add_product, displacement, placement, sub6
+from controlsvc.control.algebra import (
+    add_product,
+    add_to_joints,
+    displacement,
+    placement,
+    sub6,
+    to_task,
+)
 from controlsvc.control.dynamics import update_dynamics
 from controlsvc.control.laws.cartesian import accelerate_tool
 from controlsvc.control.task import decouple_tasks, place_task
 from controlsvc.jit import kernel
-from controlsvc.mechanics.spatial import add6, load6, scale6
+from controlsvc.mechanics.linalg import ldl_factor, ldl_solve
+from controlsvc.mechanics.spatial import add6, load6, scale6, store6
+from controlsvc.mechanics.vectors import load, load_matrix
 from controlsvc.robot import build_model
 from controlsvc.testing import Lockstep
 from controlsvc_drivers.plant import Flaws, Payload
@@ -28,7 +37,7 @@ from controlsvc_drivers.plant.scene import scene
 KP, KD, POSTURE_KP, POSTURE_KD = 1225.0, 70.0, 50.0, 20.0
 
 
-def contenders():
+def contenders(*more):
     """Each one's law at the same state, as a function without arguments."""
     robot, random = shipped("panda"), np.random.default_rng(0)
     home = robot.per_joint("home")
@@ -36,7 +45,8 @@ def contenders():
     pose = build_model(robot).pose(home)
     # The position, the rotation, and the reference's acceleration plus KD times its twist.
     goal = np.r_[pose.position, pose.rotation.ravel(), random.normal(size=6)]
-    laws = {law.__name__: law(robot, q, qd, goal, home) for law in (ours, on_pinocchio, on_mujoco)}
+    makers = ours, on_pinocchio, on_mujoco, *more
+    laws = {law.__name__: law(robot, q, qd, goal, home) for law in makers}
     for name, law in laws.items():
         assert error(law(), laws["ours"]()) < 1e-9, name
     return laws
@@ -94,6 +104,49 @@ def on_pinocchio(robot, q, qd, goal, home):
         return _torque(mass, bias, jacobian, KP * away + ahead - drift, q, qd, home)
 
     return law
+
+
+def compiled(robot, q, qd, goal, home):
+    """Pinocchio's terms, and all that follows them in one compiled call."""
+    reference = Reference(robot.urdf, robot.joint_names, robot.per_joint("armature"))
+    model, data, tool = reference.model, reference.data, reference.frame(robot.settings.tool)
+    pin.computeAllTerms(model, data, q, qd)
+    mass, bias, state, scratch = data.M, data.nle, np.array([q, qd, home]), np.zeros((4, 7, 7))
+    torque = scratch[3, 0]
+
+    def law():
+        pin.computeAllTerms(model, data, q, qd)
+        pose = pin.updateFramePlacement(model, data, tool).homogeneous
+        jacobian = pin.getFrameJacobian(model, data, tool, WORLD_AXES)
+        drift = pin.getFrameClassicalAcceleration(model, data, tool, WORLD_AXES).vector
+        _compiled_torque(mass, bias, jacobian, drift, pose, goal, state, scratch)
+        return torque
+
+    return law
+
+
+@kernel
+def _compiled_torque(mass, bias, jacobian, drift, pose, goal, state, scratch):
+    factor, response, mobility = scratch[0], scratch[1], scratch[2]
+    torque, posture, wrench = scratch[3, 0], scratch[3, 1], scratch[3, 2]
+    turn = (load(goal[3:]), load(goal[6:]), load(goal[9:]))
+    store6(wrench, displacement((load(pose[:, 3]), load_matrix(pose)), (load(goal), turn)))
+    for i in range(7):
+        posture[i] = POSTURE_KP * (state[2, i] - state[0, i]) - POSTURE_KD * state[1, i]
+    ldl_factor(mass, 7, factor)
+    for row in range(6):
+        wrench[row] = KP * wrench[row] + goal[12 + row] - drift[row]
+        for i in range(7):
+            response[row, i] = jacobian[row, i]
+            wrench[row] -= jacobian[row, i] * (KD * state[1, i] + posture[i])
+        ldl_solve(factor, 7, response[row])
+        store6(mobility[row], to_task(jacobian, response[row], 7))
+    ldl_factor(mobility, 6, mobility)
+    ldl_solve(mobility, 6, wrench)
+    for i in range(7):
+        torque[i] = bias[i]
+    add_to_joints(jacobian, load6(wrench), 7, torque)
+    add_product(mass, posture, 7, torque)
 
 
 def on_mujoco(robot, q, qd, goal, home):

@@ -45,7 +45,8 @@ def replayer(arm, limited):
     before, records = cores.copy(), arm.watch(controller.record.copy)
     states = arm.watch(arm.state)
     arm.step(TICKS)
-    solved = [any(name.startswith(("position", "velocity")) for name in s.limits) for s in states]
+    barriers = "position", "velocity", "clearance"
+    solved = [any(name.startswith(barriers) for name in state.limits) for state in states]
     assert solved == [limited] * TICKS
     inputs = [(record["sample"], float(record["time"][0])) for record in records]
 
@@ -61,26 +62,32 @@ def replayer(arm, limited):
     return play
 
 
+def repeater(call):
+    """Likewise for TICKS calls of a peer."""
+    clock = time.perf_counter_ns
+    return lambda: [-clock() + (call(), clock())[1] for _ in range(TICKS)]
+
+
+def in_turns(plays, rounds):
+    """The median and p99 time of a call, by name."""
+    times = [[play() for play in plays.values()] for _ in range(rounds)]
+    figures = np.percentile(times, (50, 99), axis=(0, 2)).T / 1e3
+    return {
+        name: {"median_us": median, "p99_us": tail}
+        for name, (median, tail) in zip(plays, figures.tolist(), strict=True)
+    }
+
+
 def measure(quick):
-    laws, clock = law.contenders(), time.perf_counter_ns
-    peer = laws[law.fastest_peer(interleaved(laws, 50))]
-
-    def peer_law():
-        return [-clock() + (peer(), clock())[1] for _ in range(TICKS)]
-
+    laws = law.contenders()
     plays = {
         "free": replayer(on_the_figure_eight(), limited=False),
         "limited": replayer(against_a_limit(), limited=True),
         "one_arm": replayer(on_the_figure_eight("openarm"), limited=False),
         "two_arms": replayer(on_the_figure_eight("openarm_bimanual"), limited=False),
-        "peer_law": peer_law,
+        "peer_law": repeater(laws[law.fastest_peer(interleaved(laws, 50))]),
     }
-    rounds = [[play() for play in plays.values()] for _ in range(20 if quick else 500)]
-    figures = np.percentile(rounds, (50, 99), axis=(0, 2)).T / 1e3
-    times = {
-        name: {"median_us": median, "p99_us": tail}
-        for name, (median, tail) in zip(plays, figures.tolist(), strict=True)
-    }
+    times = in_turns(plays, 20 if quick else 500)
     for name, beside in ("free", "peer_law"), ("limited", "peer_law"), ("two_arms", "one_arm"):
         times[name]["ratio"] = times[name]["median_us"] / times[beside]["median_us"]
     return times

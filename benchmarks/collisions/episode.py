@@ -64,15 +64,15 @@ def episode(name: str, seed: int) -> Outcome:
         limited = any(limit.startswith("clearance") for limit in trial.state().limits)
         return truth.touches(now), record.clearance.distance, truth.finger_depth(), limited
 
+    aim = _pick(random, [each for each in AIMS if _is_possible(each, name)])
+    if aim == "obstacles":
+        obstacles += _clutter(trial, random)
+    elif aim == "moving obstacle":
+        obstacles.append(_passing(_pick(random, arms), random))
+    trial.set_obstacles(obstacles)
     began, story, trouble, refusals = trial.now(), [law], "", []
     seen = trial.watch(judge, every=round(_JUDGED_EVERY / trial.period))
     try:
-        aim = _pick(random, [each for each in AIMS if _is_possible(each, name)])
-        if aim == "obstacles":
-            obstacles += _clutter(trial, random)
-        elif aim == "moving obstacle":
-            obstacles.append(_passing(_pick(random, arms), random))
-        began = trial.now()
         for _ in range(2):
             goal, means = _posture(trial, name, aim, obstacles, random), _pick(random, MEANS)
             story.append(f"{means} at {aim}")

@@ -6,10 +6,10 @@ That is the URDF's drawn solids; for the Panda, the collision meshes of example-
 from itertools import combinations
 
 import coal
-import example_robot_data
 import numpy as np
 import pinocchio
 
+from benchmarks.reference import EXAMPLES, PANDA
 from controlsvc import Pose
 from controlsvc.pose import Array
 from controlsvc.robot import Robot
@@ -24,10 +24,10 @@ class Truth:
 
     def __init__(self, robot: Robot) -> None:
         if robot.settings.name == "panda":
-            loaded = example_robot_data.load("panda")
-            self._model, self._solids = loaded.model, loaded.collision_model.copy()
-            self._solids.removeAllCollisionPairs()
-            self._q, self._places = np.full(loaded.model.nq, DRAWN_WIDTH / 2), list(range(7))
+            self._model, self._solids = pinocchio.buildModelsFromUrdf(
+                PANDA, EXAMPLES.parents[1], geometry_types=pinocchio.GeometryType.COLLISION
+            )
+            self._q, self._places = np.full(self._model.nq, DRAWN_WIDTH / 2), list(range(7))
         else:
             text, visual = robot.urdf.decode(), pinocchio.GeometryType.VISUAL
             self._model = pinocchio.buildModelFromXML(text)

@@ -34,12 +34,11 @@ def among_obstacles(count):
 
 
 def hand_to_hand():
-    """Two OpenArms, each sent to where the other's tool is."""
+    """Two OpenArms, whose tools are both sent to the middle."""
     robot = Trial("openarm_bimanual", driver="sim").at_home()
-    left, right = sides(robot)
-    for arm, other in (left, right), (right, left):
-        goal = Pose(position=other.state().pose.position, quat_xyzw=arm.state().pose.quat_xyzw)
-        _press(arm, [goal, goal])
+    for arm in sides(robot):
+        start = arm.state().pose
+        _press(arm, [Pose(position=start.position * (1, 0, 1), quat_xyzw=start.quat_xyzw)] * 2)
     robot.sleep(2.0)
     return robot
 

@@ -15,6 +15,8 @@ from controlsvc.pose import Array
 from controlsvc.robot import Robot
 from controlsvc.shapes import Box, Capsule, Plane, Shape, Sphere
 
+# By joint. These wrists are drawn as solid stubs, which run into each other in the gimbal.
+_NESTED_WRISTS = {"puma560": [(4, 6)], "openarm2_bimanual": [(5, 7), (12, 14)]}
 DRAWN_WIDTH = 0.02  # [m] between the fingers that the shipped URDFs draw
 _FINGER_SIZE = 0.03  # [m]: a box on a tool that is thinner than this both ways
 
@@ -41,7 +43,10 @@ class Truth:
         carriers = [min(solid.parentJoint, last) for solid in solids]  # fingers are of the hand
         self._moving = [i for i, carrier in enumerate(carriers) if carrier]
         self._fingers = {i for i, solid in enumerate(solids) if _is_finger(solid)}
+        nested = _NESTED_WRISTS.get(robot.settings.name, ())
         for (i, a), (j, b) in combinations(enumerate(carriers), 2):
+            if (a, b) in nested:
+                continue
             if a != b and a != self._model.parents[b] and b != self._model.parents[a]:
                 self._solids.addCollisionPair(pinocchio.CollisionPair(i, j))
         self._data, self._placed = self._model.createData(), self._solids.createData()

@@ -4,12 +4,22 @@ import math
 
 from controlsvc.collision.building import shape_item
 from controlsvc.collision.geometry import Geometry
-from controlsvc.collision.solids import carry
+from controlsvc.collision.solids import Solid, carry
 from controlsvc.jit import kernel
 from controlsvc.layout import HELD, Rows
 from controlsvc.mechanics.records import FrameRecord
 from controlsvc.mechanics.spatial import store6
-from controlsvc.mechanics.vectors import IDENTITY, ZERO, load, norm, store, sub
+from controlsvc.mechanics.vectors import (
+    IDENTITY,
+    ZERO,
+    Vector,
+    load,
+    load_matrix,
+    norm,
+    rotate,
+    store,
+    sub,
+)
 from controlsvc.names import Kind
 from controlsvc.pose import Array
 
@@ -25,17 +35,15 @@ def put_obstacles(
     for k in range(len(shapes)):
         j = geometry.first_obstacle + k
         item, solid = geometry.items[j], geometry.items[j].placed
-        kind, center, normal = solid.kind, load(solid.center), load(solid.normal)
-        start, end, radius = load(solid.start), load(solid.end), solid.radius
+        kind, center, reach, facing = solid.kind, load(solid.center), solid.reach, _facing(solid)
         shape_item(geometry.items[j:], shapes[k], origin)
         carry(item.local, ZERO, IDENTITY, solid)
-        if kind == Kind.PLANE:
-            moved = norm(sub(load(solid.center), center)) + norm(sub(load(solid.normal), normal))
-        else:
-            moved = max(norm(sub(load(solid.start), start)), norm(sub(load(solid.end), end)))
-            moved += abs(solid.radius - radius)
-        if j >= geometry.count or kind != solid.kind or moved > _JUMP:
-            geometry.slack[: geometry.first_table, j] = math.inf
+        moved = norm(sub(load(solid.center), center)) + norm(sub(_facing(solid), facing))
+        moved += 0.0 if solid.kind == Kind.PLANE else abs(solid.reach - reach)
+        is_new = j >= geometry.count or kind != solid.kind or moved > _JUMP
+        for i in range(geometry.first_table):
+            geometry.known[i, j] = -math.inf
+            geometry.slack[i, j] = math.inf if is_new else geometry.slack[i, j]
         store(item.opening, load(shapes[k, 11:]))
         store6(item.twist, (load(item.opening), ZERO))
         item.lookout = 0.0
@@ -53,3 +61,14 @@ def put_held(
         if k < len(shapes):
             shape_item(geometry.items[i:], shapes[k], flange)
         geometry.slack[i, :] = geometry.slack[:, i] = math.inf
+        geometry.known[i, :] = geometry.known[:, i] = -math.inf
+
+
+@kernel
+def _facing(solid: Solid) -> Vector:
+    """What turns with it: the way from its centre to an end or a corner, or its normal."""
+    if solid.kind == Kind.BOX:
+        return rotate(load_matrix(solid.rotation), load(solid.half))
+    if solid.kind == Kind.CAPSULE:
+        return sub(load(solid.end), load(solid.center))
+    return load(solid.normal)

@@ -4,18 +4,24 @@ Where flat sides or parallel capsules face each other, the nearest point jumps a
 barrier watches all of a pair's *features*: the gaps between their ends, edges and corners.
 """
 
+import math
+from typing import TypeAlias
+
 from controlsvc.collision.segments import Gap, segment_to_box, segment_to_segment
 from controlsvc.collision.solids import Solid
 from controlsvc.jit import kernel
 from controlsvc.mechanics.vectors import (
+    ZERO,
     Vector,
     add,
     dot,
     load,
     load_matrix,
+    norm,
     rotate,
     scale,
     sub,
+    transpose,
     unrotate,
 )
 from controlsvc.names import Kind
@@ -23,30 +29,56 @@ from controlsvc.names import Kind
 _EDGES = 12
 
 
+Slab: TypeAlias = tuple[float, Vector]
+"""The width [m] of a layer of free space between two solids, and its normal from the first."""
+
+
 @kernel
 def least_gap(a: Solid, b: Solid) -> Gap:
     """The point is on the axis of a capsule `a`, or on the surface of a box."""
-    if b.kind == Kind.PLANE and a.kind == Kind.BOX:
-        x, y, z = unrotate(load_matrix(a.rotation), load(b.normal))
-        return feature(a, b, (x < 0.0) + 2 * (y < 0.0) + 4 * (z < 0.0))
-    least = feature(a, b, 0)
-    # Otherwise the first feature is the least gap itself.
-    if b.kind == Kind.PLANE or (a.kind == Kind.BOX and b.kind == Kind.BOX):
-        for k in range(1, feature_count(a, b)):
+    if not (a.kind == Kind.BOX and b.kind == Kind.BOX):
+        return feature(a, b, _least_feature(a, b))
+    between, least = slab(a, b), (math.inf, ZERO, ZERO)
+    for k in range(2 * _EDGES):
+        if feature_floor(a, b, k, between) < least[0]:
             gap = feature(a, b, k)
             least = gap if gap[0] < least[0] else least
     return least
 
 
 @kernel
-def at_least(a: Solid, b: Solid) -> float:
-    """A quick bound below the distance [m]."""
-    if b.kind == Kind.PLANE:
-        return min(_above(load(a.start), b), _above(load(a.end), b)) - a.radius
-    start, end = load(a.start), load(a.end)
-    if b.kind == Kind.BOX:
-        return segment_to_box(start, end, b)[0] - a.radius
-    return segment_to_segment(start, end, load(b.start), load(b.end))[0] - a.radius - b.radius
+def slab(a: Solid, b: Solid) -> Slab:
+    """It is as wide as the least gap; but between two boxes it is quicker to find, and narrower."""
+    if not (a.kind == Kind.BOX and b.kind == Kind.BOX):
+        distance, _, direction = feature(a, b, _least_feature(a, b))
+        return distance, direction
+    way = sub(load(b.center), load(a.center))
+    first, second = transpose(load_matrix(a.rotation)), transpose(load_matrix(b.rotation))
+    widest, centres = (-math.inf, ZERO), scale(way, 1.0 / max(norm(way), 1e-12))
+    for axis in first + second + (centres,):
+        along = dot(axis, way)
+        width = abs(along) - _extent(a, axis) - _extent(b, axis)
+        if width > widest[0]:
+            widest = width, axis if along > 0.0 else scale(axis, -1.0)
+    return widest
+
+
+@kernel
+def feature_floor(a: Solid, b: Solid, k: int, between: Slab) -> float:
+    """A quick bound below a feature's gap [m]: an edge may lie on the far side of its box."""
+    width, normal = between
+    if a.kind == Kind.BOX and b.kind == Kind.BOX:
+        box, edge, sign = (a, k, 1.0) if k < _EDGES else (b, k - _EDGES, -1.0)
+    elif k >= 3 and b.kind != Kind.PLANE and (a.kind == Kind.BOX or b.kind == Kind.BOX):
+        box, edge, sign = (a, k - 3, 1.0) if a.kind == Kind.BOX else (b, k - 3, -1.0)
+    else:
+        return width
+    corner = _first_corner(edge)
+    for axis in range(3):
+        facing = sign * box.half[axis] * dot(load(box.rotation[:, axis]), normal)
+        if axis != edge >> 2:
+            width += abs(facing) - (facing if corner >> axis & 1 else -facing)
+    return width
 
 
 @kernel
@@ -65,7 +97,7 @@ def feature(a: Solid, b: Solid, k: int) -> Gap:
     """None of them is less than the least gap, while the two are apart."""
     if b.kind == Kind.PLANE:
         point = _corner(a, k) if a.kind == Kind.BOX else load(a.end if k else a.start)
-        return _above(point, b) - rounding(a), point, scale(load(b.normal), -1.0)
+        return _above(point, b) - a.radius, point, scale(load(b.normal), -1.0)
     if a.kind == Kind.CAPSULE:
         return _from_capsule(a, b, k)
     if b.kind == Kind.CAPSULE:
@@ -76,9 +108,14 @@ def feature(a: Solid, b: Solid, k: int) -> Gap:
 
 
 @kernel
-def rounding(solid: Solid) -> float:
-    """[m] from a gap's point to the surface."""
-    return solid.radius if solid.kind == Kind.CAPSULE else 0.0
+def _least_feature(a: Solid, b: Solid) -> int:
+    """Unless both are boxes."""
+    if b.kind != Kind.PLANE:
+        return 0
+    if a.kind == Kind.CAPSULE:
+        return int(dot(sub(load(a.end), load(a.start)), load(b.normal)) < 0.0)
+    x, y, z = unrotate(load_matrix(a.rotation), load(b.normal))
+    return (x < 0.0) + 2 * (y < 0.0) + 4 * (z < 0.0)
 
 
 @kernel
@@ -93,7 +130,7 @@ def _from_capsule(a: Solid, b: Solid, k: int) -> Gap:
     else:
         first, last = load(b.end if k == 4 else b.start), load(b.start if k == 3 else b.end)
         gap = segment_to_segment(start, end, first, last)
-    return gap[0] - a.radius - rounding(b), gap[1], gap[2]
+    return gap[0] - a.radius - b.radius, gap[1], gap[2]
 
 
 @kernel
@@ -122,6 +159,17 @@ def _corner(box: Solid, k: int) -> Vector:
 
 @kernel
 def _edge(box: Solid, k: int) -> tuple[Vector, Vector]:
-    axis = k >> 2
-    first = (k & 1) << (axis + 1) % 3 | (k >> 1 & 1) << (axis + 2) % 3
-    return _corner(box, first), _corner(box, first | 1 << axis)
+    """Four lie along each axis."""
+    return _corner(box, _first_corner(k)), _corner(box, _first_corner(k) | 1 << (k >> 2))
+
+
+@kernel
+def _first_corner(edge: int) -> int:
+    axis = edge >> 2
+    return (edge & 1) << (axis + 1) % 3 | (edge >> 1 & 1) << (axis + 2) % 3
+
+
+@kernel
+def _extent(box: Solid, axis: Vector) -> float:
+    x, y, z = unrotate(load_matrix(box.rotation), axis)
+    return float(abs(x) * box.half[0] + abs(y) * box.half[1] + abs(z) * box.half[2])

@@ -28,9 +28,9 @@ from controlsvc.mechanics.vectors import (
     Vector,
     add,
     cross,
-    dot,
     load,
     load_matrix,
+    norm,
     rotate,
     scale,
     sub,
@@ -60,7 +60,7 @@ class Item(Layout):
 
     placed: Solid  # in the robot's frame
     twist: Array6  # about that frame's origin
-    lookout: float  # [m] around it within which its motion may need braking
+    lookout: float  # [m] around it that its motion may need for braking
     part: int  # see config/parts.py
     link: int  # the robot's joint that carries it, or BASE
     joints: int  # a bit for each that moves it
@@ -82,6 +82,7 @@ class Geometry(Layout):
     margin: float
     rest_slack: PerPair  # [m] taken off the margin near the rest pose, in which the arm lies folded
     slack: PerPair  # likewise now
+    known: PerPair  # a bound below their distance, plus what their odometers showed then
     rest: PerJoint
     near_rest: PerJoint  # how far each joint may be from there
     turns: Annotated[NDArray[np.bool_], JOINTS]  # without end
@@ -90,6 +91,7 @@ class Geometry(Layout):
     astray: int  # a bit for each joint that is away from the rest pose
     pressing: int  # a bit for each group that is feeling for a contact
     yields: bool  # obstacles may push the robot
+    gaps: Annotated[Array, 25, 7]  # scratch: those of one pair
     nearest: Annotated[NDArray[np.int64], 2]  # two solids, as last found
     # The whole robot as one mechanism, to be placed at any posture.
     joint_count: int
@@ -155,10 +157,9 @@ def margin_of(geometry: Geometry, i: int, j: int) -> float:
 
 
 @kernel
-def are_beyond(a: Solid, b: Solid, distance: float) -> bool:
-    """Whether the spheres around them are more than `distance` [m] apart."""
-    way, far = sub(load(a.center), load(b.center)), max(distance, 0.0) + a.reach + b.reach
-    return dot(way, way) > far * far
+def sphere_gap(a: Solid, b: Solid) -> float:
+    """[m] between the spheres around them."""
+    return norm(sub(load(a.center), load(b.center))) - a.reach - b.reach
 
 
 @kernel

@@ -2,18 +2,18 @@
 
 import math
 
-from controlsvc.collision.distance import at_least, least_gap, rounding
+from controlsvc.collision.distance import least_gap, slab
 from controlsvc.collision.geometry import (
     PLAY,
     Geometry,
     PerPair,
-    are_beyond,
     away_from_rest,
     is_checked,
     margin_of,
     may_touch,
     pose_robot,
     slack_at_rest,
+    sphere_gap,
 )
 from controlsvc.jit import kernel
 from controlsvc.layout import Array3, Layout, PerJoint
@@ -72,7 +72,7 @@ def try_posture(preview: Preview, geometry: Geometry) -> float:
     if preview.shortfall:
         solid = geometry.items[preview.first].placed
         _, point, direction = least_gap(solid, geometry.items[preview.second].placed)
-        store(preview.point, add(point, scale(direction, rounding(solid))))
+        store(preview.point, add(point, scale(direction, solid.radius)))
         store(preview.direction, direction)
     return preview.shortfall
 
@@ -123,6 +123,6 @@ def _counts(preview: Preview, geometry: Geometry, i: int, j: int) -> bool:
 def _distance(geometry: Geometry, i: int, j: int, enough: float) -> float:
     """Exact only if it is less than `enough`."""
     a, b = geometry.items[i].placed, geometry.items[j].placed
-    if are_beyond(a, b, enough) or at_least(a, b) > enough:
+    if sphere_gap(a, b) > enough or slab(a, b)[0] > enough:
         return math.inf
     return least_gap(a, b)[0]

@@ -17,19 +17,19 @@ from controlsvc.mechanics.vectors import (
     store,
     store_matrix,
     sub,
-    transpose,
 )
 from controlsvc.names import Kind
+from controlsvc.pose import Array
 
 
 class Solid(Layout):
     kind: Kind
     center: Array3  # or a point of the plane
+    odometer: float  # [m] that `carry` has moved it by in all, at its fastest point
     reach: float  # from the centre to its furthest point
-    # A capsule; of a box, one that encloses it.
-    start: Array3
+    radius: float  # zero but for a capsule
+    start: Array3  # of a capsule's axis
     end: Array3
-    radius: float
     # Of a box.
     half: Array3
     rotation: Matrix3
@@ -47,19 +47,15 @@ def make_capsule(solid: Solid, start: Vector, end: Vector, radius: float) -> Non
 
 @kernel
 def make_box(solid: Solid, center: Vector, size: Vector, rotation: Matrix) -> None:
-    half = scale(size, 0.5)
-    longest = 0 if half[0] >= max(half[1], half[2]) else 1 if half[1] >= half[2] else 2
-    along = scale(transpose(rotation)[longest], half[longest])
-    radius = math.hypot(half[(longest + 1) % 3], half[(longest + 2) % 3])
-    make_capsule(solid, sub(center, along), add(center, along), radius)
-    solid.kind, solid.reach = Kind.BOX, norm(half)
-    store(solid.half, half)
+    solid.kind, solid.reach, solid.radius = Kind.BOX, 0.5 * norm(size), 0.0
+    store(solid.center, center)
+    store(solid.half, scale(size, 0.5))
     store_matrix(solid.rotation, rotation)
 
 
 @kernel
 def make_plane(solid: Solid, point: Vector, normal: Vector) -> None:
-    solid.kind, solid.reach = Kind.PLANE, math.inf
+    solid.kind, solid.reach, solid.radius = Kind.PLANE, math.inf, 0.0
     store(solid.center, point)
     store(solid.normal, scale(normal, 1.0 / norm(normal)))
 
@@ -68,11 +64,23 @@ def make_plane(solid: Solid, point: Vector, normal: Vector) -> None:
 def carry(local: Solid, position: Vector, rotation: Matrix, out: Solid) -> None:
     """Write a solid that is `local` in the frame at `position` and `rotation`."""
     out.kind, out.reach, out.radius = local.kind, local.reach, local.radius
-    store(out.center, add(position, rotate(rotation, load(local.center))))
-    store(out.start, add(position, rotate(rotation, load(local.start))))
-    store(out.end, add(position, rotate(rotation, load(local.end))))
-    if local.kind == Kind.BOX:
+    moved = _put(out.center, add(position, rotate(rotation, load(local.center))))
+    if local.kind == Kind.CAPSULE:
+        moved = _put(out.start, add(position, rotate(rotation, load(local.start))))
+        moved = max(moved, _put(out.end, add(position, rotate(rotation, load(local.end)))))
+    elif local.kind == Kind.BOX:
         store(out.half, load(local.half))
-        store_matrix(out.rotation, multiply(rotation, load_matrix(local.rotation)))
-    elif local.kind == Kind.PLANE:
+        x, y, z = multiply(rotation, load_matrix(local.rotation))
+        turned = _put(out.rotation[0], x) + _put(out.rotation[1], y) + _put(out.rotation[2], z)
+        moved += turned * local.reach
+    elif local.kind == Kind.PLANE:  # which is never carried round
         store(out.normal, rotate(rotation, load(local.normal)))
+    out.odometer += moved
+
+
+@kernel
+def _put(place: Array, vector: Vector) -> float:
+    """Returns at least the length of the change."""
+    x, y, z = sub(vector, load(place))
+    store(place, vector)
+    return abs(x) + abs(y) + abs(z)

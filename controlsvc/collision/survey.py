@@ -6,28 +6,30 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
-from controlsvc.collision.distance import at_least, feature, feature_count, least_gap
+from controlsvc.collision.distance import feature, feature_count, feature_floor, least_gap, slab
 from controlsvc.collision.geometry import (
     PLAY,
     Excuse,
     Geometry,
     Item,
-    are_beyond,
     margin_of,
     may_touch,
     slack_at_rest,
+    sphere_gap,
 )
 from controlsvc.collision.segments import Gap
+from controlsvc.collision.solids import Solid
 from controlsvc.jit import kernel
-from controlsvc.layout import Array3, Layout, Rows
+from controlsvc.layout import JOINTS, Array3, Layout, Rows
 from controlsvc.mechanics.records import BASE
-from controlsvc.mechanics.spatial import load6, motion_at
-from controlsvc.mechanics.vectors import Vector, dot, load, norm, scale, store, sub
+from controlsvc.mechanics.spatial import Spatial, load6, motion_at, store6
+from controlsvc.mechanics.vectors import Vector, cross, dot, load, norm, scale, store, sub
 from controlsvc.names import Kind
+from controlsvc.pose import Array
 
 MAX_APPROACHES = 24  # of a tree; the least urgent give way
 SPURT = 0.15  # [m/s] that any gap may begin to close at before the next look
-_SAME_POINT = 0.002  # [m]
+_SAME_POINT, _ROUNDING = 0.002, 1e-12  # [m]
 
 
 class Approach(Layout):
@@ -50,8 +52,10 @@ class Lookout(Layout):
     """Of a tree."""
 
     horizon: float  # [s]: a gap that lasts this long at its present speed is no concern
+    brakes: Annotated[Array, JOINTS, 2]  # [rad/s²] that stop each joint as it falls, and rises
     reopen: bool  # make room in the margins for where the arm is
     count: int
+    idlest: int  # the one with the most leeway, once there is no room for more
     approaches: Annotated[Rows[Approach], MAX_APPROACHES]
 
 
@@ -67,27 +71,27 @@ def survey(geometry: Geometry, lookouts: Rows[Lookout]) -> float:
         if a.placed.kind == Kind.NONE:
             continue
         for j in range(i + 1, geometry.count):
-            if geometry.excuses[i, j] == Excuse.NEEDLESS:
-                continue
             b = items[j]
-            concern = max(least, geometry.margin + a.lookout + b.lookout)
-            if not _is_watched(geometry, i, j):
+            travelled = a.placed.odometer + b.placed.odometer
+            if geometry.known[i, j] - travelled > max(least, geometry.margin + _lookout(a, b)):
+                continue
+            if geometry.excuses[i, j] == Excuse.NEEDLESS:
+                geometry.known[i, j] = math.inf
+            elif not _is_watched(geometry, i, j):
                 geometry.slack[i, j] = math.inf
-            elif are_beyond(a.placed, b.placed, concern):
-                geometry.slack[i, j] = 0.0
             else:
                 distance = _look_closer(geometry, lookouts, i, j, least)
+                geometry.known[i, j] = distance + travelled
                 if distance < least:
                     least, geometry.nearest[0], geometry.nearest[1] = distance, i, j
     return least
 
 
 @kernel
-def fastest(item: Item, linear: Vector, angular: Vector) -> float:
-    """[m/s] that no point of a bounded solid exceeds, under a twist about the origin."""
-    solid = item.placed
-    arm = solid.reach - (solid.radius if solid.kind == Kind.CAPSULE else 0.0)
-    return norm(motion_at((linear, angular), load(solid.center))[0]) + norm(angular) * arm
+def _lookout(a: Item, b: Item) -> float:
+    """[m] at least `_reach_of_braking`."""
+    shared = a.tree != b.tree and min(a.tree, b.tree) >= 0
+    return 2.0 * max(a.lookout, b.lookout) if shared else a.lookout + b.lookout
 
 
 @kernel
@@ -104,28 +108,52 @@ def _look_closer(
 ) -> float:
     """Returns the distance, or else a bound below it that is above `least`."""
     a, b, margin = geometry.items[i], geometry.items[j], margin_of(geometry, i, j)
-    concern = margin + a.lookout + b.lookout
-    if a.tree == b.tree:  # then only their motion against each other counts
-        (linear, angular), other = load6(a.twist), load6(b.twist)
-        speed = fastest(a, sub(linear, other[0]), sub(angular, other[1]))
-        concern = min(concern, margin + (speed + SPURT) * lookouts[a.tree].horizon)
-    distance = at_least(a.placed, b.placed)
-    if distance > max(least, concern):
+    bound = sphere_gap(a.placed, b.placed)
+    if bound > max(least, margin + 2.0 * _lookout(a, b)):
         geometry.slack[i, j] = 0.0
-        return distance
-    gap = least_gap(a.placed, b.placed)
+        return bound
+    between = slab(a.placed, b.placed)
+    concern = margin + _reach_of_braking(lookouts, a, b, between[1])
+    if between[0] > max(least, concern):
+        geometry.slack[i, j] = 0.0
+        return between[0]
+    count, distance, gaps = 0, math.inf, geometry.gaps
+    for k in range(feature_count(a.placed, b.placed)):
+        if feature_floor(a.placed, b.placed, k, between) < max(concern, distance - _ROUNDING):
+            gap = feature(a.placed, b.placed, k)
+            distance, gaps[count, 0] = min(distance, gap[0]), gap[0]
+            store6(gaps[count, 1:], (gap[1], gap[2]))
+            count += gap[0] < concern
     reopen = j >= geometry.first_obstacle and not geometry.yields
     reopen |= (a.tree >= 0 and lookouts[a.tree].reopen) or (b.tree >= 0 and lookouts[b.tree].reopen)
-    slack = margin - gap[0] + PLAY if gap[0] < margin else 0.0
+    slack = margin - distance + PLAY if distance < margin else 0.0
     slack = slack if reopen else min(geometry.slack[i, j], slack)
     slack = geometry.slack[i, j] = max(slack, slack_at_rest(geometry, i, j, geometry.astray))
-    if gap[0] < concern:
-        _note(geometry, lookouts, i, j, gap, margin - slack)
-        for k in range(feature_count(a.placed, b.placed)):
-            other_gap = feature(a.placed, b.placed, k)
-            if gap[0] <= other_gap[0] < concern:
-                _note(geometry, lookouts, i, j, other_gap, margin - slack)
-    return gap[0]
+    for k in range(count):
+        point, direction = load6(gaps[k, 1:])
+        _note(geometry, lookouts, i, j, (gaps[k, 0], point, direction), margin - slack)
+    return distance
+
+
+@kernel
+def _reach_of_braking(lookouts: Rows[Lookout], a: Item, b: Item, normal: Vector) -> float:
+    """[m] of a slab between the two that their motion across it may need."""
+    twist, other, back = load6(a.twist), load6(b.twist), scale(normal, -1.0)
+    if a.tree == b.tree:
+        relative = sub(twist[0], other[0]), sub(twist[1], other[1])
+        return (_closing(a.placed, relative, normal) + SPURT) * lookouts[a.tree].horizon
+    forth = _closing(a.placed, twist, normal) + SPURT
+    if b.tree < 0:
+        return (forth + max(dot(other[0], back), 0.0)) * lookouts[a.tree].horizon
+    needed = (_closing(b.placed, other, back) + SPURT) * lookouts[b.tree].horizon
+    return needed if a.tree < 0 else 2.0 * max(needed, forth * lookouts[a.tree].horizon)
+
+
+@kernel
+def _closing(solid: Solid, twist: Spatial, normal: Vector) -> float:
+    """[m/s] along `normal` that no point of `solid` exceeds, under a twist about the origin."""
+    turning = norm(cross(twist[1], normal)) * (solid.reach - solid.radius)
+    return max(dot(motion_at(twist, load(solid.center))[0], normal) + turning, 0.0)
 
 
 @kernel
@@ -162,8 +190,9 @@ def _keep(
     oncoming: float,
 ) -> None:
     """Add to a tree's approaches, unless this one is there already or others are more urgent."""
-    leeway, pair, idlest = room - (closing + SPURT) * lookout.horizon, i << 16 | j, 0
-    if leeway > 0.0:
+    leeway, pair = room - (closing + SPURT) * lookout.horizon, i << 16 | j
+    full = lookout.count == MAX_APPROACHES
+    if leeway >= (lookout.approaches[lookout.idlest].leeway if full else 0.0):
         return
     for k in range(lookout.count):
         known = lookout.approaches[k]
@@ -173,15 +202,15 @@ def _keep(
             and dot(load(known.direction), direction) > 0.99
         ):
             return
-        idlest = k if known.leeway > lookout.approaches[idlest].leeway else idlest
-    if lookout.count < MAX_APPROACHES:
-        idlest, lookout.count = lookout.count, lookout.count + 1
-    elif lookout.approaches[idlest].leeway <= leeway:
-        return
-    new, a, b = lookout.approaches[idlest], geometry.items[i], geometry.items[j]
+    new = lookout.approaches[lookout.idlest if full else lookout.count]
+    a, b, lookout.count = geometry.items[i], geometry.items[j], lookout.count + (not full)
     new.link, new.other_link = a.link, b.link if b.tree == a.tree else BASE
     store(new.point, point)
     store(new.direction, direction)
     new.room, new.oncoming, new.leeway, new.pair, new.entry = room, oncoming, leeway, pair, -1
     new.of_obstacle = j >= geometry.first_obstacle
     new.parts[0], new.parts[1] = min(a.part, b.part), max(a.part, b.part)
+    if lookout.count == MAX_APPROACHES:
+        for k in range(MAX_APPROACHES):
+            if lookout.approaches[k].leeway > lookout.approaches[lookout.idlest].leeway:
+                lookout.idlest = k

@@ -1,6 +1,7 @@
 """A tree: groups that share joints, or one group alone. Each has its own H, estimate and program,
 so that independent arms cost no more together than apart."""
 
+from controlsvc.control.barriers.direct import ActiveSet
 from controlsvc.control.barriers.joint import JointRange
 from controlsvc.control.barriers.table import BarrierTable
 from controlsvc.control.dynamics import Dynamics
@@ -42,3 +43,4 @@ class Tree(Layout):
     fallback: Fallback
     range: JointRange
     barriers: BarrierTable
+    active_set: ActiveSet

@@ -2,16 +2,16 @@
 
 import math
 
-from controlsvc.collision.distance import least_gap, rounding
+from controlsvc.collision.distance import least_gap
 from controlsvc.collision.geometry import Geometry, away_from_rest, place_item
 from controlsvc.collision.solids import carry
-from controlsvc.collision.survey import SPURT, fastest, survey
+from controlsvc.collision.survey import SPURT, survey
 from controlsvc.control.algebra import clamp
-from controlsvc.control.barriers.clearance import horizon
+from controlsvc.control.barriers.clearance import look_ahead
 from controlsvc.control.group import Activity
 from controlsvc.jit import kernel
 from controlsvc.link.tick import MoveStatus
-from controlsvc.mechanics.spatial import load6, store6
+from controlsvc.mechanics.spatial import load6, motion_at, store6
 from controlsvc.mechanics.vectors import IDENTITY, ZERO, add, load, norm, scale, store
 from controlsvc.runtime.core import Core
 
@@ -27,9 +27,9 @@ def look_around(core: Core) -> None:
         tree, lookout = core.trees[t], core.lookouts[t]
         activity = core.groups[tree.first_group].activity
         free = activity == Activity.OFF or activity == Activity.LOWER or activity == Activity.DAMP
-        lookout.count, lookout.reopen, lookout.horizon = 0, tree.reopen or free, horizon(tree)
-        # The other arm's half of a gap must hold this one's braking.
-        longest = max(longest, lookout.horizon * (2.0 if core.tree_count > 1 else 1.0))
+        lookout.count, lookout.reopen = 0, tree.reopen or free
+        look_ahead(tree, lookout)
+        longest = max(longest, lookout.horizon)
         for i in range(tree.dynamics.count):
             geometry.astray |= away_from_rest(geometry, tree.dynamics.first + i, tree.dynamics.q[i])
     for item in geometry.items[: geometry.first_table]:
@@ -39,13 +39,15 @@ def look_around(core: Core) -> None:
         if item.tree >= 0:
             twist = load6(body.velocity)
             store6(item.twist, twist)
-            item.lookout = (fastest(item, twist[0], twist[1]) + SPURT) * longest
+            turning = norm(twist[1]) * (item.placed.reach - item.placed.radius)
+            speed = norm(motion_at(twist, load(item.placed.center))[0]) + turning
+            item.lookout = (speed + SPURT) * core.lookouts[item.tree].horizon
     _move_obstacles(geometry, record.time, longest)
     record.clearance.distance = survey(geometry, core.lookouts[:])
     if record.clearance.distance < math.inf:
         a, b = geometry.items[geometry.nearest[0]], geometry.items[geometry.nearest[1]]
         distance, point, direction = least_gap(a.placed, b.placed)
-        point = add(point, scale(direction, rounding(a.placed)))
+        point = add(point, scale(direction, a.placed.radius))
         store(record.clearance.points[0], point)
         store(record.clearance.points[1], add(point, scale(direction, distance)))
         record.clearance.parts[0], record.clearance.parts[1] = a.part, b.part

@@ -7,7 +7,7 @@ from scipy.optimize import lsq_linear
 from scipy.spatial.transform import Rotation
 
 from controlsvc.collision.building import shape_item
-from controlsvc.collision.distance import at_least, feature, feature_count, least_gap, rounding
+from controlsvc.collision.distance import feature, feature_count, feature_floor, least_gap, slab
 from controlsvc.collision.geometry import Item
 from controlsvc.mechanics.records import FrameRecord
 from controlsvc.names import Kind
@@ -61,11 +61,12 @@ def test_distances_match_coal(first, second, aligned):
             continue
         apart += 1
         assert distance == pytest.approx(true, abs=1e-9)
-        assert at_least(a[0], b[0]) <= distance + 1e-12
         gaps = [feature(a[0], b[0], k)[0] for k in range(feature_count(a[0], b[0]))]
         assert min(gaps) == pytest.approx(distance, abs=1e-12)
+        between = slab(a[0], b[0])
+        assert all(feature_floor(a[0], b[0], k, between) <= g + 1e-12 for k, g in enumerate(gaps))
         if true > 0:  # the gap ends on the second one's surface
-            end = np.array(point) + np.array(direction) * (rounding(a[0]) + distance)
+            end = np.array(point) + np.array(direction) * (a[0]["radius"] + distance)
             assert least_gap(solid(Kind.CAPSULE, end, end, 0), b[0])[0] == pytest.approx(
                 0, abs=1e-6
             )

@@ -26,24 +26,29 @@ _CREEPING = 0.05  # [rad/s]
 
 
 @kernel
-def horizon(tree: Tree) -> float:
-    """[s]: no gap needs braking for that would last this long at its present speed."""
-    dynamics, stopping = tree.dynamics, 0.0
+def look_ahead(tree: Tree, lookout: Lookout) -> None:
+    """Write its `brakes` and its `horizon`."""
+    dynamics, tuning, stopping = tree.dynamics, tree.tuning, 0.0
     for i in range(dynamics.count):
-        qd = dynamics.qd[i]
-        stopping = max(stopping, abs(qd) / (_BRAKING_SHARE * _braking(tree, i, qd)))
-    return stopping + 2.0 / tree.tuning.barrier_gain
+        borne, qd = dynamics.bias[i] - tree.observer.usual[i], dynamics.qd[i]
+        for rising in range(2):
+            spare = tuning.max_torque[i] + (borne if rising else -borne)
+            able = min(_TORQUE_SHARE * spare / dynamics.mass[i, i], tuning.joint_braking[i])
+            able = max(able, _FEEBLEST * tuning.max_acceleration[i])
+            lookout.brakes[i, rising] = _BRAKING_SHARE * able
+        stopping = max(stopping, abs(qd) / lookout.brakes[i, int(qd > 0.0)])
+    lookout.horizon = stopping + 2.0 / tuning.barrier_gain
 
 
 @kernel
 def bound_clearances(tree: Tree, lookout: Lookout, fastest: float, most_braking: float) -> None:
     """`fastest` [m/s] and `most_braking` [m/s²] are what its tools may do."""
     for each in lookout.approaches[: lookout.count]:
-        _bound(tree, each, fastest, most_braking)
+        _bound(tree, each, lookout.brakes, fastest, most_braking)
 
 
 @kernel
-def _bound(tree: Tree, gap: Approach, fastest: float, most_braking: float) -> None:
+def _bound(tree: Tree, gap: Approach, brakes: Array, fastest: float, most_braking: float) -> None:
     table, dynamics, tuning = tree.barriers, tree.dynamics, tree.tuning
     factors, point, direction = table.response, load(gap.point), load(gap.direction)
     factors[: dynamics.count] = 0.0
@@ -59,14 +64,14 @@ def _bound(tree: Tree, gap: Approach, fastest: float, most_braking: float) -> No
         factor = factors[i] if tree.observer.present[i] else 0.0
         # Each joint that closes the gap must stop by itself: a wrist cannot make up for a shoulder.
         weight = max(factor * dynamics.qd[i], 0.0) + _CREEPING * abs(factor)
-        braking += weight * abs(factor) * _braking(tree, i, factor)
+        braking += weight * abs(factor) * brakes[i, int(factor > 0.0)]
         weights, lever = weights + weight, lever + abs(factor)
         fleeing += abs(factor) * tuning.max_velocity[i]
         strongest += abs(factor) * tuning.max_acceleration[i]
         wanted += factor * table.acceleration[i]
     if lever < _SHORTEST_LEVER:
         return
-    gain, braking = tuning.barrier_gain, min(_BRAKING_SHARE * braking / weights, most_braking)
+    gain, braking = tuning.barrier_gain, min(braking / weights, most_braking)
     firmness, room = gain * (_FIRMER if table.unled else 1.0), max(gap.room, -_DEEPEST)
     most = approach(room, closing + gap.oncoming, gain, firmness, braking)
     still = approach(max(room, 0.0), closing, gain, firmness, braking)
@@ -95,13 +100,3 @@ def _carried(
     twist = load6(dynamics.bodies[i].velocity)
     linear = motion_at(load6(dynamics.bodies[i].acceleration), point)[0]
     return twist, add(linear, cross(twist[1], motion_at(twist, point)[0]))
-
-
-@kernel
-def _braking(tree: Tree, i: int, way: float) -> float:
-    """[rad/s²] with which joint `i` can be stopped, from a motion that has the sign of `way`."""
-    dynamics, tuning = tree.dynamics, tree.tuning
-    borne = dynamics.bias[i] - tree.observer.usual[i]
-    spare = tuning.max_torque[i] + (borne if way > 0.0 else -borne)
-    able = max(_TORQUE_SHARE * spare / dynamics.mass[i, i], _FEEBLEST * tuning.max_acceleration[i])
-    return float(min(able, tuning.joint_braking[i]))

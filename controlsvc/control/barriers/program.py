@@ -5,6 +5,7 @@ import numpy as np
 
 from controlsvc.collision.survey import Lookout
 from controlsvc.control.barriers.clearance import bound_clearances
+from controlsvc.control.barriers.direct import solve_directly
 from controlsvc.control.barriers.joint import bound_joints
 from controlsvc.control.barriers.speed import bound_speed
 from controlsvc.control.barriers.table import HARD, MAX_ROWS, SOFT, BarrierTable, clear_table
@@ -27,7 +28,7 @@ _CLAIMED = 1000.0  # times its cost, for a joint in joint space beside tools: th
 
 
 class Solver:
-    """Solves the program that `build_program` left in a table, into its `change`."""
+    """Solves a table's program whose bounds cannot all be kept, into its `change`."""
 
     def __init__(self, table: BarrierTable) -> None:
         n = table.joints
@@ -71,7 +72,7 @@ def build_program(
     least: Array,
     most: Array,
 ) -> bool:
-    """Fill the table, and return whether a change is needed: then the cost is written too.
+    """Fill the table and find its change. Returns whether that is left to the `Solver`.
 
     On entry the table's `acceleration` holds the net torque that the wanted one would leave.
     `least` and `most` (n,) are the torques that the gate will let through.
@@ -98,7 +99,7 @@ def build_program(
         needed |= table.least[entry] > 0.0 or table.most[entry] < 0.0
     if needed:
         _write_cost(tree, groups, tasks, slows and not table.unled)
-    return needed
+    return needed and not solve_directly(table, tree.active_set)
 
 
 @kernel

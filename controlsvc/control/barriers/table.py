@@ -131,10 +131,16 @@ def is_touched(table: BarrierTable, entry: int) -> bool:
 
 
 @kernel
-def _distances(table: BarrierTable, entry: int) -> tuple[float, float]:
-    """From an entry's `least` to what the change makes of it, and from there to its `most`."""
+def value_of(table: BarrierTable, entry: int) -> float:
+    """What the change makes of the sum that an entry bounds."""
     count = table.joints
     value = table.change[entry] if entry < count else 0.0
     for i in range(count if entry >= count else 0):
         value += table.rows[(entry - count) * count + i] * table.change[i]
+    return float(value)
+
+
+@kernel
+def _distances(table: BarrierTable, entry: int) -> tuple[float, float]:
+    value = value_of(table, entry)
     return value - table.least[entry], table.most[entry] - value

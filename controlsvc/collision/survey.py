@@ -29,6 +29,7 @@ from controlsvc.pose import Array
 
 MAX_APPROACHES = 24  # of a tree; the least urgent give way
 SPURT = 0.15  # [m/s] that any gap may begin to close at before the next look
+_TWITCH = 0.5  # [rad/s] that any link may begin to turn at, likewise
 _SAME_POINT, _ROUNDING = 0.002, 1e-12  # [m]
 
 
@@ -117,9 +118,14 @@ def _look_closer(
     if between[0] > max(least, concern):
         geometry.slack[i, j] = 0.0
         return between[0]
+    # Only by turning can another feature overtake the nearest.
+    turning = norm(sub(load(a.twist[3:]), load(b.twist[3:]))) + _TWITCH
+    horizon = max(lookouts[max(a.tree, 0)].horizon, lookouts[max(b.tree, 0)].horizon)
+    band = 2.0 * min(a.placed.reach, b.placed.reach) * turning * horizon
     count, distance, gaps = 0, math.inf, geometry.gaps
     for k in range(feature_count(a.placed, b.placed)):
-        if feature_floor(a.placed, b.placed, k, between) < max(concern, distance - _ROUNDING):
+        enough = max(min(concern, distance + band), distance - _ROUNDING)
+        if feature_floor(a.placed, b.placed, k, between) < enough:
             gap = feature(a.placed, b.placed, k)
             distance, gaps[count, 0] = min(distance, gap[0]), gap[0]
             store6(gaps[count, 1:], (gap[1], gap[2]))
@@ -130,8 +136,9 @@ def _look_closer(
     slack = slack if reopen else min(geometry.slack[i, j], slack)
     slack = geometry.slack[i, j] = max(slack, slack_at_rest(geometry, i, j, geometry.astray))
     for k in range(count):
-        point, direction = load6(gaps[k, 1:])
-        _note(geometry, lookouts, i, j, (gaps[k, 0], point, direction), margin - slack)
+        if gaps[k, 0] <= distance + band:
+            point, direction = load6(gaps[k, 1:])
+            _note(geometry, lookouts, i, j, (gaps[k, 0], point, direction), margin - slack)
     return distance
 
 

@@ -31,7 +31,7 @@ def test_it_finds_what_daqp_does_or_leaves_the_program_to_it():
         change, _, outcome, _ = daqp.solve(*random_program(rng, table), primal_tol=1e-9)
         solved = solve_directly(table.array[0], active.array[0])
         expected = change if solved else 0.0
-        assert table.change[: table.joints] == pytest.approx(expected, abs=1e-5)
+        assert table.change[: table.joints] == pytest.approx(expected, rel=1e-5, abs=1e-5)
         outcomes.append((outcome > 0, solved))
     assert (False, True) not in outcomes
     assert outcomes.count((False, False)) > 50

@@ -9,6 +9,7 @@ from benchmarks.scenarios import Side, Trial, shifted, sides
 from controlsvc import Pose
 from controlsvc.pose import Array
 from controlsvc.protocol import commands
+from controlsvc.shapes import Sphere
 from controlsvc_drivers.plant import Surface
 
 Random = np.random.Generator
@@ -197,6 +198,14 @@ def into_wall(arm: Side, random: Random) -> Stream:
     return None
 
 
+def into_obstacle(arm: Side, random: Random) -> Stream:
+    """The swing's one half lies in a ball that the barrier keeps the hand out of."""
+    at, start = _swing(arm, random), arm.state().pose.position
+    way = at(arm.now() + 0.01)[0].position - start
+    arm.set_obstacles([Sphere(start + 0.2 * way / np.linalg.norm(way), 0.1)])
+    return lambda: arm.servo(at(arm.now())[0])
+
+
 def shut_down(arm: Side, random: Random) -> Stream:
     arm.shut_down(park=random.random() < 0.5)
     return None
@@ -209,7 +218,7 @@ _MOTIONS = (
     *(servo_joints, joint_chunks, trajectory, waypoints, own_law, extra_torque, elbow),
 )
 BESIDE = (*HOLDS[:2], *HOLDS[3:], *_MOTIONS, freedrive)  # what a second arm may do meanwhile
-TASKS = (*HOLDS, *_MOTIONS, freedrive, press, into_wall, shut_down)
+TASKS = (*HOLDS, *_MOTIONS, freedrive, press, into_wall, shut_down, into_obstacle)
 
 
 def within(arm: Side | Trial, q: Array) -> Array:

@@ -13,6 +13,7 @@ from controlsvc.cli._expected import expected_at_start
 from controlsvc.cli._output import console, print_json, progress, progress_console
 from controlsvc.cli._shell import part
 from controlsvc.client import Client
+from controlsvc.commissioning.room import demo_share
 from controlsvc.config.schema import Group, Robot
 from controlsvc.errors import ControlError, MoveFailed, escaped
 from controlsvc.figure_eight import FigureEight, TrackingError
@@ -112,7 +113,7 @@ def _perform(
     arm.enable()
     moving.move_home()
     show(f"Drawing a figure-eight for {duration:g} s")
-    figures = follow_figure_eight(arm, groups, duration)
+    figures = follow_figure_eight(arm, groups, duration, demo_share(robot, groups, arm.state().q))
     show("Moving to the rest pose")
     moving.move_home(rest=True)
     arm.disable()
@@ -122,15 +123,20 @@ def _perform(
 class _Drawing:
     """One tool's path from where it is, and by how much each state has missed it."""
 
-    def __init__(self, robot: Client, group: Group, start: float, duration: float) -> None:
+    def __init__(
+        self, robot: Client, group: Group, start: float, duration: float, share: float
+    ) -> None:
         self.group, self.arm = group, part(robot, group.name or None)
-        scale = group.control.demo_scale or 1.0
+        scale = share * (group.control.demo_scale or 1.0)
         self.path = FigureEight(self.arm.state().reference_pose, start, scale, duration)
         self.misses: list[Array] = []
 
 
-def follow_figure_eight(arm: Client, groups: Sequence[Group], duration: float) -> dict[str, Any]:
-    """Stream each group's path. Returns the worst tracking error, each's, and the loop's timing.
+def follow_figure_eight(
+    arm: Client, groups: Sequence[Group], duration: float, share: float = 1.0
+) -> dict[str, Any]:
+    """Stream each group's path, at a `share` of its size. Returns the worst tracking error,
+    each's, and the loop's timing.
 
     The paths are in step, so that tools which are side by side keep their distance.
     """
@@ -139,7 +145,7 @@ def follow_figure_eight(arm: Client, groups: Sequence[Group], duration: float) -
     with arm.subscribe() as states:
         first = arm.state()
         start, next_setpoint = arm.now() + _STILL_S, 0.0
-        drawings = [_Drawing(arm, group, start, duration) for group in groups]
+        drawings = [_Drawing(arm, group, start, duration, share) for group in groups]
         for state in states:
             if (fault := state.fault) is not None:
                 raise MoveFailed(f"{fault.message} {fault.remedy}", code=fault.code)

@@ -97,7 +97,7 @@ def _ask(robot: Robot, tour: Tour, driver: str, yes: bool) -> None:
     others = ", ".join(each.name for each in robot.groups if each.name != tour.group.name)
     who = f"Group {tour.group.name}" if others else "The arm"
     lines = [
-        f"{who} (driver {shown(driver)}) will go straight to home, move for about "
+        f"{who} (driver {shown(driver)}) will go to home, move for about "
         f"{tour.seconds:.0f} s at up to {tour.speed:g} rad/s, and come back.",
         *(f"  {escaped(n)}: {a:.2f} to {b:.2f}" for n, a, b in zip(names, low, high, strict=True)),
         "  the tool: "
@@ -113,7 +113,10 @@ def _ask(robot: Robot, tour: Tour, driver: str, yes: bool) -> None:
             f"The shared joints ({joints}) go to home and stay there, which moves those groups "
             "too. They are not fitted."
         )
-    lines.append("Collisions are not checked. Clear that space and hold the emergency stop.")
+    checked = (
+        "checked only for the robot's shapes" if robot.settings.shapes.links else "not checked"
+    )
+    lines.append(f"Collisions are {checked}. Clear that space and hold the emergency stop.")
     progress_console.print("\n".join(lines))
     if not (yes or confirmed("move")):
         raise ControlError("Nothing moved. Answer yes, or pass --yes.", code="not_confirmed")

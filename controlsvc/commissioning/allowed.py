@@ -4,12 +4,14 @@ from itertools import combinations
 
 import numpy as np
 
+from controlsvc.commissioning.room import Room
 from controlsvc.config.schema import Group, Robot
 from controlsvc.mechanics.chain import Chain
 from controlsvc.pose import Array
 from controlsvc.robot import build_description, build_model
 
 _WALL_MARGIN = 0.02  # [m]
+_ROOM = 0.04  # [m] between shapes: the joints are springs, and sag
 _RATED_SHARE = 0.9
 _CLEARANCE_SHARE = 0.6  # of what there is at home, between parts of the robot
 _AMPLE_CLEARANCE = 0.25  # [m] from another group
@@ -17,7 +19,7 @@ _POINTS_A_LINK = 4
 
 
 class Allowed:
-    """Tells whether a posture is one to visit. A robot file has no shapes, so this is a guess.
+    """Tells whether a posture is one to visit. Beyond what its shapes say, that is a guess.
 
     Postures are `group`'s. The other groups hold at `q`, the whole robot's joint positions.
     """
@@ -25,6 +27,11 @@ class Allowed:
     def __init__(self, whole: Robot, group: Group, q: Array) -> None:
         robot, start = whole.alone(group), q.copy()
         start[list(group.joints)] = home = robot.per_joint("home")
+        self._is_clear, self._whole, self._own = (
+            Room(whole, start, _ROOM),
+            start,
+            list(group.joints),
+        )
         self._base, self._others = group.base.pose, _skeletons(whole, group, start)
         self._model, self._limits = build_model(robot), robot.settings.limits
         joints = Chain(build_description(robot), robot.settings.tool).joints
@@ -46,7 +53,9 @@ class Allowed:
         return np.array([self._model.pose(q, frame).position for frame in self._frames])
 
     def __call__(self, q: Array) -> bool:
-        if (np.abs(self._model.gravity_torque(q)) > self._most_torque).any():
+        self._whole[self._own] = q
+        overloaded = (np.abs(self._model.gravity_torque(q)) > self._most_torque).any()
+        if overloaded or not self._is_clear(self._whole):
             return False
         places = self._in_base(q)
         return bool(

@@ -111,7 +111,7 @@ def plan_tour(
                 break
         else:
             raise ControlError(
-                "No tour around home fits the torque and workspace limits. Choose a smaller "
+                "No tour around home keeps clear and within the limits. Choose a smaller "
                 "--span, or a home with more room.",
                 code="no_room",
             )
@@ -205,7 +205,8 @@ def travel(arm: Arm, tour: Tour, goal: Array, shares: tuple[float, ...] = _STEAD
     start = states[0].q
     way = (goal - start) / tour.unit
     for share, until in zip(shares, (*_GEAR_CHANGES[: len(shares) - 1], None), strict=True):
-        move = arm.move_joints(goal, speed=share * tour.top_speed(start, goal), wait=False).move
+        speed = share * tour.top_speed(start, goal)
+        move = arm.move_joints(goal, speed, wait=False, detour=shares is _STEADY).move
         assert move is not None
         while True:
             arm.sleep(_SAMPLE_PERIOD_S)

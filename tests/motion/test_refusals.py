@@ -6,10 +6,12 @@ import pytest
 from benchmarks.scenarios import Trial, shifted
 from controlsvc import ControlError, Pose
 from controlsvc.records.replay import replay
+from controlsvc.shapes import Box, Plane, Sphere
 from tests.records.recording import recorded
 
 Q, NAN, SHORT = [0.0] * 7, [0.0, np.nan, *[0.0] * 5], [0.0] * 6
 LOST = {"position": [0, np.nan, 0], "quat_xyzw": [0, 0, 0, 1]}
+BALL = Sphere([1, 1, 1], 0.1)
 LONG = np.linspace(1.0, 2.0, 300)
 CASES = [
     ("servo_joints", (NAN,), "not_finite", "q"),
@@ -54,6 +56,24 @@ CASES = [
     ("add_task", ("x" * 5000,), "invalid_value", "link"),
     ("grasp", ("left", "right", np.nan), "not_finite", "squeeze"),
     ("grasp", ("left", "right"), "unknown_group", "left"),
+    ("set_obstacles", ([Sphere([0, np.nan, 0], 0.1)],), "not_finite", "obstacles[0].center"),
+    ("set_obstacles", ([BALL, Sphere([1, 1], 0.1)],), "wrong_length", "obstacles[1].center"),
+    ("set_obstacles", ([Sphere([400, 0, 300], 100)],), "invalid_value", "within 100 m"),
+    ("set_obstacles", ([Sphere([1, 1, 1], -0.1)],), "invalid_value", "obstacles[0].radius"),
+    ("set_obstacles", ([Sphere([1, 1, 1], "big")],), "invalid_value", "obstacles[0].radius"),
+    ("set_obstacles", ([Box([1, 1, 1], [0.1, 0, 0.1])],), "invalid_value", "obstacles[0].size"),
+    ("set_obstacles", ([Box([1] * 3, [1] * 3, [0] * 4)],), "bad_quaternion", "[0].quat_xyzw"),
+    ("set_obstacles", ([Plane([0, 0, 0], [0, 0, 0])],), "invalid_value", "obstacles[0].normal"),
+    ("set_obstacles", ([Plane([0] * 3, velocity=[300, 0, 0])],), "invalid_value", "20 m/s"),
+    ("set_obstacles", ([{"shape": "cone"}],), "invalid_value", "one of sphere, capsule, box"),
+    ("set_obstacles", ([[0, 0, 0, 1]],), "invalid_value", "obstacles[0] must be a map"),
+    ("set_obstacles", (BALL,), "invalid_value", "obstacles must be an array"),
+    ("set_obstacles", ([BALL] * 65,), "wrong_length", "64"),
+    ("set_held_object", ([BALL] * 5,), "wrong_length", "4"),
+    ("set_held_object", ([Plane([0, 0, 0])],), "invalid_value", "shapes[0]"),
+    ("allow_contact", ("finger", "table"), "unknown_frame", "Did you mean fingers"),
+    ("allow_contact", ("tool", "obstacle64"), "unknown_frame", "obstacle64"),
+    ("allow_contact", ("tool", ""), "invalid_value", "second"),
 ]
 
 
@@ -93,6 +113,10 @@ def test_a_record_of_every_new_command_replays_bit_for_bit(tmp_path):
             lambda: robot.servo_torque(np.full(12, 0.1)),
             lambda: robot.servo_extra_torque(np.full(12, 0.1)),
             lambda: robot.grasp("left", "right", 2.0).release(),
+            lambda: robot.set_obstacles([Box([0.4, 0, 0.3], [0.2] * 3, velocity=[0, 0.5, 0])]),
+            lambda: left.set_held_object([Sphere([0, 0, 0.02], 0.03)]),
+            lambda: robot.allow_contact("left_held", "obstacles"),
+            lambda: robot.sleep(0.4),
         ):
             send()
             robot.sleep(0.03)

@@ -17,6 +17,7 @@ from controlsvc.errors import Refused
 from controlsvc.protocol.parsing import COMMANDS
 from controlsvc.robot import load_robot
 from controlsvc.runtime.controller import compile_kernels
+from controlsvc.shapes import Box, Plane, Sphere
 from controlsvc.testing import Lockstep
 from controlsvc_drivers.emulated import EmulatedDriver
 
@@ -58,6 +59,17 @@ def send_every_command(robot):
     arm.set_axes("x y z rx ry rz")
     arm.set_posture(None)
     arm.gripper(0.03)
+    arm.set_held_object([Box([0, 0, 0], [0.02] * 3)])
+    arm.allow_contact("left_held", "table")
+    here, there = arm.state().q, arm.state().q + np.eye(6)[0]
+    robot.set_obstacles(
+        [Sphere([0.4, 0.53, 0.25], 0.05), Plane([-1, 0, 0], [1, 0, 0], velocity=[1, 0, 0])]
+    )
+    with suppress(Refused):
+        arm.move_joints(there)
+    arm.move_joints(there, 2.0, detour=True)
+    robot.set_obstacles([])
+    arm.move_joints(here, 2.0)
     arm.set_impedance([200, 200, 200, 2, 2, 2])
     arm.set_law("full")
     arm.set_joint_impedance(None)

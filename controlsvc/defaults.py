@@ -90,6 +90,13 @@ def roomy_posture(
     Without `for_task`, the controlled axes do not count. Drives are homed at that posture, so it
     must be the same in every release.
     """
+    return tuple(roomy_postures(chain, ranges, settings, for_task=for_task)[0].tolist())
+
+
+def roomy_postures(
+    chain: Chain, ranges: Array, settings: RobotFile, *, for_task: bool = True
+) -> Array:
+    """(count, n): `roomy_posture` first, then ever less roomy ones."""
     postures, liking = _postures(ranges), np.ones(_POSTURES_TRIED)
     if not chain.joints[0].prismatic and len(chain.joints) > 1:
         # Face forward, unless the task's axes, which are the base's, call for a turn.
@@ -109,7 +116,7 @@ def roomy_posture(
         # Joints that move the tool independently may yet fail to move it along the task's axes.
         task_room = _task_room(jacobians, settings.control.axes)
         merit *= task_room >= _ENOUGH_ROOM * task_room.max()
-    return tuple(postures[merit.argmax()].tolist())
+    return postures[np.argsort(-merit, kind="stable")]
 
 
 def task_axes(chain: Chain, posture: Sequence[float], settings: RobotFile) -> tuple[Axis, ...]:

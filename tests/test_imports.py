@@ -99,8 +99,9 @@ def test_the_drivers_import_each_other_in_no_circle():
     ("program", "unwanted"),
     [
         ("from controlsvc import Client, Pose", {"numba", "can", "mujoco", "bs4"}),
-        ("import controlsvc.service.daemon", {"numba"}),
-        ("import controlsvc.runtime.loop", {"zmq", "mcap"}),
+        ("import controlsvc.service.daemon", {"numba", "trimesh", "collada"}),
+        ("import controlsvc.runtime.loop", {"zmq", "mcap", "trimesh", "collada"}),
+        ("import controlsvc.cli.run", {"trimesh", "collada"}),
     ],
 )
 def test_a_process_loads_only_what_it_needs(program, unwanted):

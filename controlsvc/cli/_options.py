@@ -48,6 +48,16 @@ BusOption = Annotated[
         "--bus", metavar="NAME=DEVICE", help="A bus's device, in place of the robot file's."
     ),
 ]
+MeshesOption = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--meshes",
+        metavar="FOLDER",
+        exists=True,
+        file_okay=False,
+        help="Also look for meshes here.",
+    ),
+]
 EndpointOption = Annotated[
     str,
     typer.Option(

@@ -1,5 +1,6 @@
 """Write a commented robot file for a URDF, marking what looks like a placeholder."""
 
+import errno
 import os
 import shlex
 from collections.abc import Iterator
@@ -9,8 +10,9 @@ from typing import Annotated
 import typer
 
 from controlsvc.cli import _options as shared
-from controlsvc.cli._output import console, print_json
+from controlsvc.cli._output import console, print_json, progress
 from controlsvc.commissioning import arms
+from controlsvc.commissioning.shapes.starting import starting_point
 from controlsvc.commissioning.starter import MARK, starter_file
 from controlsvc.errors import InvalidInput, shown
 from controlsvc.loading.arm import naming
@@ -35,43 +37,59 @@ def command(
             help="The URDF frame to control. Give it once for each arm.",
         ),
     ] = None,
+    meshes: shared.MeshesOption = None,
+    shapes: Annotated[bool, typer.Option(help="Fit collision shapes to the geometry.")] = True,
     json: shared.JsonOption = False,
 ) -> None:
     """Write a robot file for a URDF. It can be simulated at once, and replaces no file.
 
     Limits and inertias that are missing or look like placeholders are listed, and marked CHECK in
-    the file. A URDF with several arms gets a group for each.
+    the file. A URDF with several arms gets a group for each. Links get collision shapes, as from
+    `controlsvc shapes`, and the home pose is clear of the robot itself and of the floor.
     """
     robot = _load(urdf, tool or [])
     path = Path(os.path.abspath(output or Path(robot.source).parent))
     if os.path.isdir(path):
         path /= "robot.toml"
-    text, doubts = starter_file(robot, path)
+    if os.path.lexists(path):
+        raise _unwritable(path, os.strerror(errno.EEXIST))
+    with progress("Looking for a clear home pose") as show:
+        start = starting_point(robot, meshes or (), shapes, show)
+    text, doubts = starter_file(robot, path, start)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("x", encoding="utf-8") as file:
             file.write(text)
     except OSError as error:
-        raise InvalidInput(
-            f"Cannot write {shown(str(path), 300)}: {error.strerror}. Name another with --output."
-        ) from None
+        raise _unwritable(path, error.strerror) from None
     groups = {
         group.name: {"tool": group.tool, "joints": robot.alone(group).joint_names}
         for group in robot.named_groups
     }
     if json:
         facts = {"path": str(path), "tool": robot.settings.tool, "joints": robot.joint_names}
-        print_json(facts | {"groups": groups, "check": doubts})
+        count = start.fit.count if start.fit else 0
+        print_json(
+            facts | {"groups": groups, "check": doubts, "shapes": count, "notes": start.notes}
+        )
         return
     reach = f"in {len(groups)} groups" if groups else f"up to {shown(robot.settings.tool)}"
     console.print(
         f"Wrote {path}: {len(robot.joints)} joints, {reach}.",
         *(_choices(robot) if groups else ()),
+        *([start.fit.summary] if start.fit else ()),
+        *start.notes,
         f"Settle these, marked {MARK}, before you power the arm:",
         *(f"  {doubt.key}: {doubt.reason}" for doubt in doubts),
         f"Try it in simulation: controlsvc demo {shlex.quote(str(path))}",
         sep="\n",
         soft_wrap=True,
+    )
+
+
+def _unwritable(path: Path, reason: str | None) -> InvalidInput:
+    return InvalidInput(
+        f"Cannot write {shown(str(path), 300)}: {reason}. Name another with --output."
     )
 
 

@@ -11,6 +11,8 @@ import tomlkit
 
 from controlsvc import defaults
 from controlsvc.commissioning.excitation import METRES_PER_RADIAN
+from controlsvc.commissioning.shapes.starting import Start
+from controlsvc.commissioning.shapes.writing import shapes_text
 from controlsvc.config.schema import FORMAT_VERSION, Joint, Robot
 from controlsvc.mechanics import Joint as UrdfJoint
 from controlsvc.mechanics.chain import Chain
@@ -20,6 +22,9 @@ from controlsvc.robot import build_description
 MARK = "CHECK"
 
 _TOOL = "the URDF link whose frame is controlled"
+_SHAPES = (
+    "# Run `controlsvc shapes` again after you change a joint's range, the table or the gripper."
+)
 _UNKNOWN_SHARE = 0.05  # of max_torque
 _OVERSIZED = 10  # times the largest gravity torque on any joint; real arms have up to about 5
 
@@ -61,7 +66,7 @@ class _Writer:
         self.lines.append(f"{key} = {_toml(value)}" + (f"  # {note}" if note else ""))
 
 
-def starter_file(robot: Robot, destination: Path) -> tuple[str, list[Doubt]]:
+def starter_file(robot: Robot, destination: Path, start: Start) -> tuple[str, list[Doubt]]:
     """The text of a robot file at `destination` for the bare URDF `robot`, and what it marks."""
     description, out = build_description(robot), _Writer()
     lower, upper = robot.per_joint("lower"), robot.per_joint("upper")
@@ -90,8 +95,8 @@ def starter_file(robot: Robot, destination: Path) -> tuple[str, list[Doubt]]:
     out.set("brakes", False, "true only if every joint holds without power")
     if robot.named_groups:
         out.comment("A list has a value for each [joints] table below, in their order.")
-    out.set("home", list(robot.per_joint("home")), doubt="is this pose clear of everything?")
-    out.set("rest", list(np.clip(0.0, lower, upper)), doubt="give where the arm lies unpowered")
+    out.set("home", list(start.home), doubt="is this pose clear of everything?")
+    out.set("rest", list(start.rest), doubt="give where the arm lies unpowered")
     for group in robot.named_groups:
         out.table(f"groups.{group.name}")
         out.set("tool", group.tool, _TOOL)
@@ -100,6 +105,10 @@ def starter_file(robot: Robot, destination: Path) -> tuple[str, list[Doubt]]:
     out.set(
         "unknown_friction", unknown, "torque to oppose beyond the model; lower it once identified"
     )
+    if start.table:
+        out.table("limits.table")
+        doubt = "the arm stays above this plane; remove the table if it may reach below its base"
+        out.set("point", [0.0, 0.0, 0.0], doubt=doubt)
     armature = "a low guess; give each its rotor inertia times gear ratio squared"
     if robot.per_joint("armature").any():
         armature = f"the MJCF's, which may be there only to steady a simulation, or else {armature}"
@@ -109,7 +118,9 @@ def starter_file(robot: Robot, destination: Path) -> tuple[str, list[Doubt]]:
     for index, joint in enumerate(robot.joints):
         _write_joint(out, joint, description.joints[joint.name], torques[index])
     out.lines.append("")
-    out.comment(_REAL_ARM)
+    out.comment(_REAL_ARM + _NO_TABLE * (not start.table))
+    if start.fit:
+        out.lines += ["", _SHAPES, shapes_text(start.fit.links).rstrip()]
     return "\n".join(out.lines) + "\n", out.doubts
 
 
@@ -124,9 +135,10 @@ In each joint's table (leave out the gains for a drive that takes only a torque)
 
 drive = { bus = "arm", family = "damiao", id = 1, options = { model = "DM4310" } }
 hold_stiffness = 10.0
-hold_damping = 1.0
+hold_damping = 1.0"""
+_NO_TABLE = """
 
-The tool stays above this plane:
+The arm stays above this plane:
 
 [limits.table]
 point = [0.0, 0.0, 0.02]"""

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from benchmarks.reference import EXAMPLES
 from benchmarks.scenarios import Trial, altered
 from controlsvc import Pose
+from controlsvc.collision.probe import Probe
 from controlsvc.robot import load_robot, shipped_robots
 from tests.cli.shell import controlsvc, run
 from tests.runtime.arms import Z, enabled
@@ -38,7 +39,7 @@ def test_written_file_loads_from_anywhere_and_assumes_no_brakes(tmp_path, path):
     assert run("init", EXAMPLES / path, "-o", tmp_path / "new" / "arm.toml")[0] == 0
     robot, bare = load_robot(tmp_path / "new" / "arm.toml"), load_robot(EXAMPLES / path)
     assert robot.joint_names == bare.joint_names
-    assert_allclose(robot.per_joint("home"), bare.per_joint("home"))
+    assert Probe(robot).distances(robot.per_joint("home")).min(initial=1) > 0.005
     assert not robot.settings.brakes
     assert not robot.simulation_only
 
@@ -105,8 +106,8 @@ def test_joint_move_that_the_tools_speed_limit_slows_keeps_to_its_way(tmp_path, 
     assert ("tool_speed",) in limits
 
 
-def test_sound_urdf_leaves_only_poses_and_armature_to_check(urdf):
-    assert list(marked(urdf)) == ["home", "rest", "joints.*.armature"]
+def test_sound_urdf_leaves_only_poses_table_and_armature_to_check(urdf):
+    assert list(marked(urdf)) == ["home", "rest", "limits.table.point", "joints.*.armature"]
 
 
 @pytest.mark.parametrize(

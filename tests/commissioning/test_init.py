@@ -1,4 +1,6 @@
 import shutil
+import tempfile
+from functools import cache
 
 import numpy as np
 import pytest
@@ -57,9 +59,11 @@ PUBLIC_ARMS = [
 ]
 
 
-def starter(folder, name):
-    run("init", next(EXAMPLES.rglob(f"{name}.urdf")), "-o", folder)
-    return load_robot(folder)
+@cache
+def starter(name, *options):
+    with tempfile.TemporaryDirectory() as folder:
+        controlsvc("init", example(name), "-o", folder, *options)
+        return load_robot(folder)
 
 
 def first_moves(arm):
@@ -73,24 +77,22 @@ def first_moves(arm):
 
 
 @pytest.mark.parametrize("name", PUBLIC_ARMS)
-def test_written_file_moves_a_public_arm_against_friction_that_it_does_not_declare(tmp_path, name):
-    arm = Trial(starter(tmp_path, name), "rough", "sim")
+def test_written_file_moves_a_public_arm_against_friction_that_it_does_not_declare(name):
+    arm = Trial(starter(name), "rough", "sim")
     assert_allclose(arm.plant.flaws.coulomb, 0.015 * arm.robot.per_joint("max_torque"))
     first_moves(arm)
 
 
 @pytest.mark.parametrize("name", ["xarm7", "so101"])  # the lightest wrists
 @pytest.mark.parametrize(("damped", "armature_scale"), [(True, 0.0), (False, 0.5)])
-def test_guessed_armature_is_stable_on_a_lighter_arm_with_no_friction(
-    tmp_path, name, damped, armature_scale
-):
-    robot = altered(starter(tmp_path, name), joints={} if damped else {"drive_damping": 0})
+def test_guessed_armature_is_stable_on_a_lighter_arm_with_no_friction(name, damped, armature_scale):
+    robot = altered(starter(name), joints={} if damped else {"drive_damping": 0})
     first_moves(Trial(robot, "rough", "sim", armature_scale=armature_scale, coulomb=0, viscous=0))
 
 
 @pytest.mark.parametrize("name", ["so101", "openarm"])
-def test_joint_move_that_the_tools_speed_limit_slows_keeps_to_its_way(tmp_path, name):
-    robot = starter(tmp_path, name) if name in PUBLIC_ARMS else load_robot(name)
+def test_joint_move_that_the_tools_speed_limit_slows_keeps_to_its_way(name):
+    robot = starter(name) if name in PUBLIC_ARMS else load_robot(name)
     arm, random = (
         Trial(altered(robot, limits={"table": None}), "rough", "sim"),
         np.random.default_rng(1),
@@ -173,8 +175,8 @@ def example(name):
         ("anymal-kinova", {"": "j2s6s200_end_effector"}, 6),
     ],
 )
-def test_each_arm_gets_a_group_and_no_leg_head_or_finger_does(tmp_path, name, tools, joints):
-    robot = starter(tmp_path, name)
+def test_each_arm_gets_a_group_and_no_leg_head_or_finger_does(name, tools, joints):
+    robot = starter(name, "--no-shapes")
     assert {group.name: group.tool for group in robot.groups} == tools
     assert len(robot.joints) == joints
 
@@ -183,6 +185,7 @@ def test_init_says_what_it_chose_and_left_out(tmp_path):
     _, out, _ = run("init", example("talos_reduced"), "-o", tmp_path)
     assert "left: 9 joints up to 'wrist_left_ft_tool_link', sharing 'torso_1_joint'" in out
     assert "'leg_right_6_joint'" in out.partition("Taken as fixed")[2]
+    assert "Run `controlsvc shapes`" in out
 
 
 def test_tools_choose_and_name_the_groups(tmp_path):

@@ -19,6 +19,7 @@ _ROOM = 0.01  # [m] beyond the margin: shapes that may come so near stay checked
 _TOUCHING = 0.004  # [m]: about what the points on two surfaces can tell from contact
 _ALWAYS = 0.95  # of all postures
 _FEW_JOINTS = 3  # between two links, for a search of their geometry to be thorough
+_MANY_JOINTS = 8  # beyond which a search of their shapes is not
 _COMPUTED = ("", "adjacent", "always", "default", "never")  # an SRDF's reasons that no person gave
 _NEEDLESS = ("never", "always", "srdf")
 
@@ -134,6 +135,8 @@ class PairFinder:
         # The fewer the joints, the less the sampled postures can have missed.
         if gaps.min() - near > np.ptp(gaps) * min(count**2 / 100, 1):
             return "never"
+        if gaps.min() > near and count > _MANY_JOINTS:
+            return "checked"
         if gaps.min() > near:
             probe = self._probe({name: links[name] for name in names}, table=second is None)
             found = self._search(lambda q: self._gaps(probe, q)[:, 0], postures, gaps, near, 16)

@@ -12,14 +12,17 @@ from controlsvc.collision.probe import Probe
 from controlsvc.commissioning.shapes.fitting import Fit, Progress, fit_shapes
 from controlsvc.commissioning.shapes.pairs import with_shapes
 from controlsvc.commissioning.shapes.robot_geometry import STANDING, RobotGeometry
+from controlsvc.commissioning.shapes.triangles import geometry_of
 from controlsvc.config.control import TablePlane
 from controlsvc.config.schema import Group, Robot
 from controlsvc.config.shapes import LinkShapes, LinkSphere
 from controlsvc.errors import ModelError, shown
 from controlsvc.mechanics.chain import Chain
+from controlsvc.mechanics.records import BASE
 from controlsvc.pose import Array
 from controlsvc.robot import build_description
 
+_MOST_LINKS = 30  # with geometry, for the fit to be quick
 _ROOM = 0.05  # [m] at home, for each pair that can have it
 _HUB = 0.04  # [m]: the radius that stands in for a link of unknown shape
 
@@ -39,8 +42,14 @@ def starting_point(
     floored = _on_a_table(robot)
     hubs = with_shapes(floored, _hubs(robot))
     home = _clear_home(hubs, robot.per_joint("home"))
-    stands, fit, notes = _depth(hubs, home) < _HUB + STANDING, None, []
-    if shapes:
+    stands, fit, notes = _depth(hubs, home) < _HUB + STANDING and not _has_legs(robot), None, []
+    solid = sum(bool(geometry_of(link)) for link in build_description(robot).links.values())
+    if shapes and solid > _MOST_LINKS:
+        notes.append(
+            f"There are no collision shapes yet, so nothing keeps the links apart: {solid} links "
+            "take minutes to fit. Run `controlsvc shapes`."
+        )
+    elif shapes:
         try:
             geometry = RobotGeometry(robot, folders)
             fixed = [link for link in geometry.surfaces if not geometry.joints_between(link)]
@@ -70,6 +79,13 @@ def _on_a_table(robot: Robot) -> Robot:
     groups = tuple(replace(g, limits=replace(g.limits, table=table)) for g in robot.named_groups)
     settings = replace(robot.settings, limits=replace(robot.settings.limits, table=table))
     return replace(robot, settings=settings, named_groups=groups)
+
+
+def _has_legs(robot: Robot) -> bool:
+    """Or any other link that no group moves, and whose frame is below the base's."""
+    tools = [group.tool for group in robot.groups]
+    frames = Chain(build_description(robot), tools[0], tools[1:]).frames.values()
+    return any(carrier == BASE and pose.position[2] < -STANDING for carrier, pose in frames)
 
 
 def _hubs(robot: Robot) -> dict[str, LinkShapes]:

@@ -16,7 +16,7 @@ from controlsvc.pose import Array
 
 _POSTURES = 3000  # for each of three widths of the grippers, and as many again at the limits
 _ROOM = 0.01  # [m] beyond the margin: shapes that may come so near stay checked
-_TOUCHING = 0.004  # [m]: about what the points on two surfaces can tell from contact
+TOUCHING = 0.004  # [m]: about what the points on two surfaces can tell from contact
 _ALWAYS = 0.95  # of all postures
 _FEW_JOINTS = 3  # between two links, for a search of their geometry to be thorough
 _MANY_JOINTS = 8  # beyond which a search of their shapes is not
@@ -70,7 +70,9 @@ class PairFinder:
         self._widths = np.linspace(ends[0], ends[1], 3)
         shares = np.random.default_rng(0).random((2, _POSTURES, len(lower)))
         shares[1] = (2 * shares[1] - 0.5).clip(0, 1)  # links tend to meet at the joints' limits
-        self.postures, self._extremes = self._lower + (self._upper - self._lower) * shares
+        postures: Array = self._lower + (self._upper - self._lower) * shares
+        self.postures: Array = postures[0]
+        self._extremes = postures[1]
 
     def judge(
         self,
@@ -103,10 +105,8 @@ class PairFinder:
         checked = {p.first: links[p.first] for p in pairs if p.second is None and not p.ignored}
         if not checked:
             return self.postures
-        above: Array = self.postures[
-            self._gaps(self._probe(checked, True), self.postures).min(axis=1) > 0
-        ]
-        return above
+        heights = self._gaps(self._probe(checked, table=True), self.postures).min(axis=1)
+        return np.array(self.postures[heights > 0])
 
     def gaps(
         self, links: Mapping[str, LinkShapes], first: str, second: str, postures: Array
@@ -149,14 +149,14 @@ class PairFinder:
         if not (known and (few or srdf_reason is not None or refused > _ALWAYS)):
             return "unguarded" if refused > _ALWAYS else "checked"
         true_gaps = partial(self._geometry.gaps, first, second)
-        if refused > _ALWAYS and true_gaps(postures[:40]).max() < _TOUCHING:
+        if refused > _ALWAYS and true_gaps(postures[:40]).max() < TOUCHING:
             return "always"
         # The links can only meet where their shapes do.
         suspects = np.argsort(gaps, kind="stable")[: max(np.sum(gaps < near), 1)]
         starts = postures[suspects[:: len(suspects) // 150 + 1]]
-        if true_gaps(starts[:1])[0] > _TOUCHING:
-            least = self._search(true_gaps, starts, true_gaps(starts), _TOUCHING, 3)[1]
-            if least > _TOUCHING:
+        if true_gaps(starts[:1])[0] > TOUCHING:
+            least = self._search(true_gaps, starts, true_gaps(starts), TOUCHING, 3)[1]
+            if least > TOUCHING:
                 return "never" if few else "unguarded" if srdf_reason is None else "srdf"
         if refused > _ALWAYS:
             return "unguarded"

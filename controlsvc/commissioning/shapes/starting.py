@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from controlsvc import defaults
 from controlsvc.collision.probe import Probe
 from controlsvc.commissioning.shapes.fitting import Fit, Progress, fit_shapes
-from controlsvc.commissioning.shapes.pairs import with_shapes
+from controlsvc.commissioning.shapes.pairs import TOUCHING, with_shapes
 from controlsvc.commissioning.shapes.robot_geometry import STANDING, RobotGeometry
 from controlsvc.commissioning.shapes.triangles import geometry_of
 from controlsvc.config.control import TablePlane
@@ -61,7 +61,8 @@ def starting_point(
                 f"There are no collision shapes, so nothing keeps the links apart. {error.message} "
                 "Then run `controlsvc shapes`."
             )
-    rest = np.clip(0.0, robot.per_joint("lower"), robot.per_joint("upper"))
+    limits = robot.per_joint("lower"), robot.per_joint("upper")
+    rest = np.clip(0.0, *limits)
     if fit is None:
         return Start(home if stands else robot.per_joint("home"), rest, False, None, notes)
     shaped = with_shapes(geometry.robot, fit.links)
@@ -70,7 +71,13 @@ def starting_point(
     if gaps.min(initial=np.inf) < robot.settings.shapes.margin_m:
         first, second = map(shown, probe.pairs[gaps.argmin()])
         notes.append(f"No home pose was found with {first} clear of {second}. Give one.")
-    rest = home if _depth(shaped, rest) > STANDING else rest
+    checked = (pair for pair in fit.pairs if not pair.ignored)
+    if any(geometry.gaps(pair.first, pair.second, rest[None])[0] < TOUCHING for pair in checked):
+        way = np.linspace(rest, home, 51).round(3).clip(*limits)
+        blocked = np.flatnonzero(
+            probe.distances(way).min(axis=1) < robot.settings.shapes.margin_m + TOUCHING / 2
+        )
+        rest = way[min(blocked.max(initial=-1) + 1, len(way) - 1)]
     return Start(home, rest, stands, fit, [*fit.notes, *notes])
 
 

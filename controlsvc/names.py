@@ -62,7 +62,7 @@ class Limit(IntEnum):
     PAYLOAD = 10  # the declared one is not felt, so the model goes without it
     REACH = 11  # the reference has gone where the arm can hardly follow
     TOO_FAST = 12  # the reference cannot keep to timed setpoints within the limits
-    ACCELERATION = 13  # under a client's torque
+    ACCELERATION = 13  # under a client's torque, or an obstacle's push
     CLEARANCE = 14  # told with the pair that is kept apart
 
 

@@ -67,16 +67,16 @@ class Truth:
         for index in self._touching_pairs():
             pair = self._solids.collisionPairs[index]
             return f"{self.names[pair.first]} and {self.names[pair.second]}"
-        table = [] if self._table is None else [Plane((0, 0, self._table))]
-        for shape in *table, *obstacles:
+        table = None if self._table is None else Plane((0, 0, self._table))
+        for shape in filter(None, (table, *obstacles)):
             other = _in_coal(shape)
             for i in self._moving:
-                if i in self._fingers and shape in table:
+                if i in self._fingers and shape is table:
                     continue
                 if coal.collide(
                     *self._solid(i), *other, coal.CollisionRequest(), coal.CollisionResult()
                 ):
-                    return f"{self.names[i]} and {'the table' if shape in table else shape}"
+                    return f"{self.names[i]} and {'the table' if shape is table else shape}"
         return ""
 
     def finger_depth(self) -> float:

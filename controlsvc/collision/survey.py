@@ -20,14 +20,15 @@ from controlsvc.collision.geometry import (
 from controlsvc.collision.segments import Gap
 from controlsvc.collision.solids import Solid
 from controlsvc.jit import kernel
-from controlsvc.layout import JOINTS, Array3, Layout, Rows
+from controlsvc.layout import JOINTS, Array3, Indices, Layout, Rows
 from controlsvc.mechanics.records import BASE
 from controlsvc.mechanics.spatial import Spatial, load6, motion_at, store6
 from controlsvc.mechanics.vectors import Vector, cross, dot, load, norm, scale, store, sub
 from controlsvc.names import Kind
 from controlsvc.pose import Array
 
-MAX_APPROACHES = 24  # of a tree; the least urgent give way
+# Of a tree, to obstacles and as many to all else: no obstacle may crowd the robot's own pairs out.
+_MOST_APPROACHES = 24
 SPURT = 0.15  # [m/s] that any gap may begin to close at before the next look
 _TWITCH = 0.5  # [rad/s] that any link may begin to turn at, likewise
 _SAME_POINT, _ROUNDING = 0.002, 1e-12  # [m]
@@ -56,8 +57,10 @@ class Lookout(Layout):
     brakes: Annotated[Array, JOINTS, 2]  # [rad/s²] that stop each joint as it falls, and rises
     reopen: bool  # make room in the margins for where the arm is
     count: int
-    idlest: int  # the one with the most leeway, once there is no room for more
-    approaches: Annotated[Rows[Approach], MAX_APPROACHES]
+    # By `of_obstacle`: how many there are, and which has the most leeway once there can be no more.
+    counts: Annotated[Indices, 2]
+    idlest: Annotated[Indices, 2]
+    approaches: Annotated[Rows[Approach], 2 * _MOST_APPROACHES]
 
 
 @kernel
@@ -198,8 +201,9 @@ def _keep(
 ) -> None:
     """Add to a tree's approaches, unless this one is there already or others are more urgent."""
     leeway, pair = room - (closing + SPURT) * lookout.horizon, i << 16 | j
-    full = lookout.count == MAX_APPROACHES
-    if leeway >= (lookout.approaches[lookout.idlest].leeway if full else 0.0):
+    kind = int(j >= geometry.first_obstacle)
+    full = lookout.counts[kind] == _MOST_APPROACHES
+    if leeway >= (lookout.approaches[lookout.idlest[kind]].leeway if full else 0.0):
         return
     for k in range(lookout.count):
         known = lookout.approaches[k]
@@ -209,15 +213,16 @@ def _keep(
             and dot(load(known.direction), direction) > 0.99
         ):
             return
-    new = lookout.approaches[lookout.idlest if full else lookout.count]
+    place = lookout.idlest[kind] = lookout.idlest[kind] if full else lookout.count
+    new, lookout.counts[kind] = lookout.approaches[place], lookout.counts[kind] + (not full)
     a, b, lookout.count = geometry.items[i], geometry.items[j], lookout.count + (not full)
     new.link, new.other_link = a.link, b.link if b.tree == a.tree else BASE
     store(new.point, point)
     store(new.direction, direction)
     new.room, new.oncoming, new.leeway, new.pair, new.entry = room, oncoming, leeway, pair, -1
-    new.of_obstacle = j >= geometry.first_obstacle
+    new.of_obstacle = kind == 1
     new.parts[0], new.parts[1] = min(a.part, b.part), max(a.part, b.part)
-    if lookout.count == MAX_APPROACHES:
-        for k in range(MAX_APPROACHES):
-            if lookout.approaches[k].leeway > lookout.approaches[lookout.idlest].leeway:
-                lookout.idlest = k
+    for k in range(lookout.count if lookout.counts[kind] == _MOST_APPROACHES else 0):
+        known, idlest = lookout.approaches[k], lookout.approaches[lookout.idlest[kind]]
+        if known.of_obstacle == new.of_obstacle and known.leeway > idlest.leeway:
+            lookout.idlest[kind] = k

@@ -27,7 +27,7 @@ def look_around(core: Core) -> None:
         tree, lookout = core.trees[t], core.lookouts[t]
         activity = core.groups[tree.first_group].activity
         free = activity == Activity.OFF or activity == Activity.LOWER or activity == Activity.DAMP
-        lookout.count, lookout.reopen = 0, tree.reopen or free
+        lookout.count, lookout.counts[:], lookout.reopen = 0, 0, tree.reopen or free
         look_ahead(tree, lookout)
         longest = max(longest, lookout.horizon)
         for i in range(tree.dynamics.count):

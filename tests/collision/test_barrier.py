@@ -65,7 +65,7 @@ def test_only_its_shapes_keep_a_yam_out_of_its_base_and_its_table(goal, plant):
 def test_the_tool_slides_along_what_it_meets(plant):
     arm = Trial("panda", plant).at_home()
     start = arm.state().pose
-    wall = [Plane(start.position - (0, 0, 0.05))]
+    wall = [Box(start.position + np.array([0.2, 0, -0.1]), (0.6, 0.8, 0.1))]
     found = touches(arm, wall)
     arm.set_obstacles(wall)
     arm.stream(3.0, lambda: arm.servo(shifted(start, (0.1, 0.15, -0.07))))

@@ -54,17 +54,17 @@ def test_two_grippers_hand_over_a_pen():
     found = touches(robot)
     left.set_held_object([Capsule((0, 0, -0.01), (0, 0, 0.12), 0.005)])
     for arm, sign in (left, 1), (right, -1):
-        facing = Pose.from_rotation_vector(rotation_vector=(sign * np.pi / 2, 0, 0))
-        roll = Pose.from_rotation_vector(rotation_vector=(0, 0, -sign * np.pi / 2))
-        arm.move_to(Pose(position=(0.3, sign * 0.15, 0.25)) @ facing @ roll)
+        arm.move_joints([-0.1 * sign, 1.3, 1.0, 0.3, (np.pi / 2 - 0.1) * sign, 0])
     for arm in left, right:
-        arm.move_to(Pose(position=(0, 0, 0.095)), relative_to="tool")
+        arm.move_to(
+            Pose(position=(0, 0, abs(arm.state().pose.position[1]) - 0.055)), relative_to="tool"
+        )
     assert left.true_pose().distance_to(right.true_pose()) == pytest.approx(0.11, abs=0.002)
     further = Pose(position=(0, 0, 0.08))
     assert "left_held" in refusal_of(right, lambda: right.move_to(further, relative_to="tool"))
     left.set_held_object([])
     right.set_held_object([Capsule((0, 0, -0.01), (0, 0, 0.12), 0.005)])
-    right.move_to(Pose(position=(0, 0, -0.1)), relative_to="tool")
+    right.move_home()
     assert not found
 
 
@@ -97,7 +97,7 @@ def test_a_contact_is_allowed_for_the_parts_named_until_the_lease_ends():
 
 def test_a_move_that_would_collide_is_refused_with_the_pair_and_the_place():
     arm = Trial("yam", driver="sim").at_home()
-    home, goal = arm.state().q, arm.model.pose(TURNED)
+    home, goal = arm.state().q, shifted(arm.state().pose, (-0.03, 0.33, 0))
     arm.set_obstacles([POLE])
     times, way = np.linspace(0, 3, 300), (1 - np.cos(np.linspace(0, np.pi, 300))) / 2
     sends = {
@@ -127,10 +127,10 @@ def test_a_refusal_leaves_the_move_under_way_alone():
 
 def test_a_move_is_taken_if_the_elbow_can_dodge():
     arm = Trial(driver="sim").at_home()
-    goal = shifted(arm.state().pose, (0.2, 0.25, 0))
+    goal = shifted(arm.state().pose, (-0.15, 0.4, 0))
     free = Trial(driver="sim").at_home()
-    elbow = free.model.pose(free.move_to(goal).q, "link4").position
-    ball = [Sphere(elbow + np.array([-0.03, 0.12, 0]), 0.06)]
+    free.move_to(goal)
+    ball = [Sphere((-0.1, 0.2, 0.62), 0.06)]
     free.set_obstacles(ball)
     assert free.state().clearance < -0.01
     found = touches(arm, ball)
@@ -169,14 +169,9 @@ def test_going_home_and_parking_find_a_way_round(ending, plant):
 def test_a_detour_that_finds_no_way_says_so_and_holds():
     arm = Trial("yam", driver="sim").at_home()
     q = arm.move_joints(TURNED * (2, 1, 1, 1, 1, 1), 1.5).q
-    walls = [
-        Box(
-            0.55 * np.array([np.cos(1.1), np.sin(1.1), 0]),
-            (1, 0.02, 3),
-            (0, 0, np.sin(0.55), np.cos(0.55)),
-        )
-    ]
-    arm.set_obstacles([*walls, Plane((0, 0, 0.42), (0, 0, -1))])
+    turn = Pose.from_rotation_vector(rotation_vector=(0, 0, 1.1))
+    wall = Box(turn.rotation @ (0.6, 0, 0), (1, 0.02, 3), turn.quat_xyzw)
+    arm.set_obstacles([wall, Plane((0, 0, 0.48), (0, 0, -1))])
     with pytest.raises(MoveFailed, match="No way was found"):
         arm.move_home()
     state = arm.state()

@@ -21,6 +21,8 @@ _FIRMER = 2.0  # as at a wall
 _ROOMY = 6.0  # [m/s²] from the wanted acceleration: a bound further off is left out
 _SHORTEST_LEVER = 0.002  # [m]
 _DEEPEST = 0.01  # [m] within its margin, beyond which a pair is not parted any faster
+_OVERTAKEN = 0.03  # [m] likewise: an obstacle has hit the arm, or is not where it is said to be
+_NUDGE = 0.3  # [m/s²]: no less counts as a push
 _FLEEING = 0.6  # of the limits on speed
 _CREEPING = 0.05  # [rad/s]
 
@@ -41,10 +43,14 @@ def look_ahead(tree: Tree, lookout: Lookout) -> None:
 
 
 @kernel
-def bound_clearances(tree: Tree, lookout: Lookout, fastest: float, most_braking: float) -> None:
-    """`fastest` [m/s] and `most_braking` [m/s²] are what its tools may do."""
+def bound_clearances(tree: Tree, lookout: Lookout, fastest: float, most_braking: float) -> bool:
+    """`fastest` [m/s] and `most_braking` [m/s²] are what its tools may do. Returns whether the
+    wanted torque would close any gap too fast."""
+    deflects = False
     for each in lookout.approaches[: lookout.count]:
         _bound(tree, each, lookout.brakes, fastest, most_braking)
+        deflects |= each.entry >= 0 and tree.barriers.most[each.entry] < 0.0
+    return deflects
 
 
 @kernel
@@ -75,7 +81,9 @@ def _bound(tree: Tree, gap: Approach, brakes: Array, fastest: float, most_brakin
     firmness, room = gain * (_FIRMER if table.unled else 1.0), max(gap.room, -_DEEPEST)
     most = approach(room, closing + gap.oncoming, gain, firmness, braking)
     still = approach(max(room, 0.0), closing, gain, firmness, braking)
-    if gap.of_obstacle:  # it may come faster than the arm can yield
+    if gap.of_obstacle and gap.room < -_OVERTAKEN:
+        most = still
+    elif gap.of_obstacle:  # it may come faster than the arm can yield
         outrun = firmness * (-_FLEEING * min(fleeing, fastest) - closing)
         most = max(most, outrun, min(-min(strongest, 2.0 * most_braking), still))
     if most - wanted > _ROOMY:
@@ -84,7 +92,7 @@ def _bound(tree: Tree, gap: Approach, brakes: Array, fastest: float, most_brakin
     start = append_row(table, -math.inf, most - wanted, SOFT, Limit.CLEARANCE, tree.first_group)
     for i in range(dynamics.count):
         table.rows[start + i] = factors[i] if tree.observer.present[i] else 0.0
-    if gap.of_obstacle and most < still:
+    if gap.of_obstacle and most < still - _NUDGE:
         table.pushes[gap.entry], table.pushed = still - most, True
 
 

@@ -60,7 +60,8 @@ def bound_joints(
         if table.least[i] > table.most[i]:
             least = clamp(-table.acceleration[i], table.most[i], table.least[i])
             table.least[i] = table.most[i] = least
-        if table.driven:  # a light joint would else be past any barrier within two ticks
+        # A light joint would else be past any barrier within two ticks.
+        if table.driven or table.was_pushed:
             most, wanted = _DRIVEN * tuning.max_acceleration[i], table.acceleration[i]
             least, most = min(-most, table.most[i] + wanted), max(most, table.least[i] + wanted)
             bound_joint(table, i, least, most, Limit.ACCELERATION)

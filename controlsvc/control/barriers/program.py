@@ -24,11 +24,13 @@ from controlsvc.pose import Array
 
 _ROTATION_WEIGHT = 0.2**2  # [m²]: a radian of tool error counts as 0.2 m
 _JOINT_WEIGHT = 0.05**2
+# The share of an obstacle's push that may go unmet. Less would flail every joint of a pinned arm.
+_PUSH_GIVES = 0.05
 _CLAIMED = 1000.0  # times its cost, for a joint in joint space beside tools: they give way to it
 
 
 class Solver:
-    """Solves a table's program whose bounds cannot all be kept, into its `change`."""
+    """Solves a table's program in which a bound may have to give way, into its `change`."""
 
     def __init__(self, table: BarrierTable) -> None:
         n = table.joints
@@ -51,13 +53,14 @@ class Solver:
         table, program = self._table, self._programs[self._table.entries]
         if table.pushed:  # no obstacle may push the arm through another limit
             pushes = table.pushes[: table.entries]
-            if self._solves(*program[:-1], np.where(pushes, np.int32(SOFT), np.int32(HARD))):
+            softness = np.where(pushes, np.int32(SOFT), np.int32(HARD))
+            if self._solves(*program[:-1], softness, rho_soft=_PUSH_GIVES):
                 return
             table.most[: table.entries] += pushes
         self._solves(*program)
 
-    def _solves(self, *program: object) -> bool:
-        change, _, outcome, _ = daqp.solve(*program, iter_limit=200)
+    def _solves(self, *program: object, **settings: float) -> bool:
+        change, _, outcome, _ = daqp.solve(*program, iter_limit=200, **settings)
         if outcome > 0:
             self._change[:] = change
         return bool(outcome > 0)
@@ -92,14 +95,19 @@ def build_program(
         if fenced:
             bound_walls(table, tasks[g], groups[g].walls, gain, tree.first_group + g)
     if fenced and lookout.count:
-        bound_clearances(tree, lookout, groups[0].tuning.speed[0], groups[0].walls.braking)
+        deflects = bound_clearances(
+            tree, lookout, groups[0].tuning.speed[0], groups[0].walls.braking
+        )
+        for group in groups:  # by kinetic energy, a stiff shoulder would fold the wrist away
+            deflects &= group.activity == Activity.JOINT and not group.spring
+        slows |= deflects
 
     needed = False
     for entry in range(table.entries):
         needed |= table.least[entry] > 0.0 or table.most[entry] < 0.0
     if needed:
         _write_cost(tree, groups, tasks, slows and not table.unled)
-    return needed and not solve_directly(table, tree.active_set)
+    return needed and (table.pushed or not solve_directly(table, tree.active_set))
 
 
 @kernel

@@ -42,6 +42,7 @@ class BarrierTable(Layout):
     limits: Annotated[NDArray[np.uint8], _ENTRIES, 2]  # the Limit of `least`, and of `most`
     owners: Annotated[NDArray[np.uint8], _ENTRIES]  # the robot's joint or group
     pushed: bool  # an obstacle drives the arm back
+    was_pushed: bool  # in the last tick
     pushes: Annotated[Array, _ENTRIES]  # by how much that has lowered each `most`
     mass: JointMatrix  # H, and what the drives' damping adds
     mass_factor: JointMatrix
@@ -56,7 +57,7 @@ class BarrierTable(Layout):
 
 @kernel
 def clear_table(table: BarrierTable, first_joint: int) -> None:
-    table.entries, table.pushed = table.joints, False
+    table.entries, table.was_pushed, table.pushed = table.joints, table.pushed, False
     for i in range(table.joints):
         table.least[i], table.most[i], table.change[i] = -_UNBOUNDED, _UNBOUNDED, 0.0
         table.softness[i], table.owners[i] = SOFT, first_joint + i

@@ -70,7 +70,7 @@ def starting_point(
     gaps = probe.distances(home)
     if gaps.min(initial=np.inf) < robot.settings.shapes.margin_m:
         first, second = map(shown, probe.pairs[gaps.argmin()])
-        notes.append(f"No home pose was found with {first} clear of {second}. Give one.")
+        notes.append(f"At `home`, {first} is not clear of {second}. Give another.")
     checked = (pair for pair in fit.pairs if not pair.ignored)
     if any(geometry.gaps(pair.first, pair.second, rest[None])[0] < TOUCHING for pair in checked):
         way = np.linspace(rest, home, 51).round(3).clip(*limits)
@@ -112,6 +112,9 @@ def _depth(robot: Robot, q: Array) -> float:
 
 def _clear_home(robot: Robot, home: Array) -> Array:
     """`home` if it is clear, or else with each group in the roomiest posture that is."""
+    joints = build_description(robot).joints.values()
+    if any(joint.mjcf and joint.mjcf.home is not None for joint in joints):
+        return home  # its author chose it
     probe, margin = Probe(robot), robot.settings.shapes.margin_m
     for group in robot.groups * min(len(robot.groups), 2):
         postures = _alternatives(robot, group, home)

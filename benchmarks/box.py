@@ -20,7 +20,7 @@ from controlsvc import Pose
 from controlsvc.pose import Array
 from controlsvc.robot import Robot
 from controlsvc_drivers.plant import Flaws, on_mujoco
-from controlsvc_drivers.plant.scene import _STIFF_IMPEDANCE, _STIFF_REFERENCE, _body, _text
+from controlsvc_drivers.plant.as_mjcf import STIFF_IMPEDANCE, STIFF_REFERENCE, _body, _text
 
 PAD_STIFFNESS = 1e5  # [N/m] of each pad, when it lies flat
 PAD_SIDE_M = 0.04
@@ -85,8 +85,8 @@ class BoxPlant(on_mujoco.MujocoPlant):
             raise RuntimeError("There is no box. Call put_box first.")
         return self._box
 
-    def _scene(self) -> str:
-        root = fromstring(super()._scene())
+    def _mjcf(self) -> str:
+        root = fromstring(super()._mjcf())
         if self.base_error.any():
             first, second = (group.joints[0] for group in self.robot.groups)
             if first == second:
@@ -144,7 +144,7 @@ def _add_box(root: Element, box: _Box) -> None:
     stand = _body(world, box.pose @ Pose(position=(0, 0, -BOX_SIDE_M / 2)))
     stand.set("mocap", "true")
     SubElement(stand, "geom", name="stand", type="plane", size="0 0 1")
-    touch("stand", STAND_FRICTION, solref=_STIFF_REFERENCE, solimp=_STIFF_IMPEDANCE)
+    touch("stand", STAND_FRICTION, solref=STIFF_REFERENCE, solimp=STIFF_IMPEDANCE)
     body = _body(world, box.pose)
     body.set("name", "box")
     SubElement(body, "freejoint")
@@ -214,7 +214,7 @@ class BoxTrial(Trial):
 def put_foam(trial: Trial, clearance: float, stiffness: float = 2000.0) -> None:
     """Put a weightless block of `stiffness` [N/m] between the two tools of any trial on MuJoCo."""
     first, second = (side.true_pose() for side in sides(trial))
-    width, bare = first.distance_to(second) - 2 * clearance, trial.plant._scene
+    width, bare = first.distance_to(second) - 2 * clearance, trial.plant._mjcf
 
     def with_foam() -> str:
         root = fromstring(bare())
@@ -224,7 +224,7 @@ def put_foam(trial: Trial, clearance: float, stiffness: float = 2000.0) -> None:
             SubElement(tendon, "site", site=tip)
         return tostring(root, encoding="unicode")
 
-    trial.plant._scene = with_foam
+    trial.plant._mjcf = with_foam
     trial.plant._build()
 
 

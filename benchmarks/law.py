@@ -32,7 +32,7 @@ from controlsvc.mechanics.vectors import load, load_matrix
 from controlsvc.robot import build_model
 from controlsvc.testing import Lockstep
 from controlsvc_drivers.plant import Flaws, Payload
-from controlsvc_drivers.plant.scene import scene
+from controlsvc_drivers.plant.as_mjcf import as_mjcf
 
 KP, KD, POSTURE_KP, POSTURE_KD = 1225.0, 70.0, 50.0, 20.0
 
@@ -153,7 +153,7 @@ def on_mujoco(robot, q, qd, goal, home):
     none = np.zeros(7)
     joints = {"armature": robot.per_joint("armature"), "coulomb": none, "viscous": none}
     free = np.tile([-np.inf, np.inf], (7, 1))
-    xml = scene(robot, Flaws(), **joints, stops=free, payloads=[Payload()], surfaces=())
+    xml = as_mjcf(robot, Flaws(), **joints, stops=free, payloads=[Payload()], surfaces=())
     model = mujoco.MjModel.from_xml_string(xml)
     data, body = mujoco.MjData(model), model.body("tool0").id
     qpos, qvel, point, turn = data.qpos, data.qvel, data.xpos[body], data.xquat[body]

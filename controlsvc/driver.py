@@ -8,14 +8,14 @@ drive does: trouble is reported in the sample.
 from abc import ABC, abstractmethod
 from importlib.metadata import entry_points
 from itertools import zip_longest
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from controlsvc.config.schema import Robot
-from controlsvc.errors import DriverError, shown
+from controlsvc.errors import DriverError, InvalidInput, shown
 from controlsvc.layout import BUSES, GROUPS, JOINTS, JointFlags, Layout, PerJoint
 from controlsvc.pose import Array
 
@@ -126,10 +126,13 @@ class DriverOptions(msgspec.Struct, frozen=True, kw_only=True):
     devices: dict[str, str] = {}  # by bus name, in place of the robot file's
     lockstep: bool = False  # `now` is a virtual clock: start no process and never sleep
     uncalibrated: bool = False  # start wherever the joints seem to be, and never switch on
+    scene: str | None = None  # an MJCF file, or a shipped one's name, to put the robot in
 
 
 class Driver(ABC):
     """The arm's drives, real or simulated. `now` is in seconds, from any origin."""
+
+    takes_scene: ClassVar[bool] = False  # it acts on `options.scene`
 
     def __init__(self, robot: Robot, options: DriverOptions) -> None:
         self.robot = robot
@@ -159,6 +162,11 @@ class Driver(ABC):
         """
 
 
+def default_driver(scene: object) -> Literal["sim", "mujoco"]:
+    """For a user who chose none: the simplest that can do the job."""
+    return "sim" if scene is None else "mujoco"
+
+
 def make_driver(name: str, robot: Robot, options: DriverOptions) -> Driver:
     """The driver registered as `name` in the entry-point group `controlsvc.drivers`, unopened."""
     registered = entry_points(group="controlsvc.drivers")
@@ -167,5 +175,12 @@ def make_driver(name: str, robot: Robot, options: DriverOptions) -> Driver:
             f"There is no driver {shown(name)}. Choose from {', '.join(sorted(registered.names))}.",
             code="unknown_driver",
         )
-    driver: Driver = registered[name].load()(robot, options)
+    make = registered[name].load()
+    if options.scene is not None and not getattr(make, "takes_scene", False):
+        raise InvalidInput(
+            f"The driver {shown(name)} cannot put the robot in a scene. "
+            "Choose the driver mujoco or emulated, or leave out the scene.",
+            code="bad_scene",
+        )
+    driver: Driver = make(robot, options)
     return driver

@@ -12,7 +12,7 @@ from typing import Any, Literal, Self
 
 from controlsvc.client.arm import Arm
 from controlsvc.config.schema import Robot
-from controlsvc.driver import Driver, DriverOptions, make_driver
+from controlsvc.driver import Driver, DriverOptions, default_driver, make_driver
 from controlsvc.errors import InvalidInput
 from controlsvc.link.description import describe
 from controlsvc.link.report import Reporter
@@ -25,6 +25,13 @@ from controlsvc.runtime.controller import Controller
 __all__ = ["Lockstep"]
 
 
+class _Unchosen(str):
+    """A default that can be told from the same name, given on purpose."""
+
+
+_SIM = _Unchosen("sim")
+
+
 class Lockstep(Arm):
     """An arm with `Client`'s commands, but no daemon: time passes only in `sleep` and `step`,
     and while a command is waited for. Every run gives the same numbers.
@@ -35,6 +42,8 @@ class Lockstep(Arm):
         robot: a shipped name, a robot file, a URDF, or a loaded robot.
         driver: "sim", "mujoco" or "emulated"; or an unopened driver made for lockstep.
         plant: "exact" or "rough", for a driver given by name.
+        scene: an MJCF file, or a shipped one's name, to put the robot in; see `plant.scene`.
+            It needs "emulated" or "mujoco", which is then the default.
 
     Attributes:
         on_tick: functions that are called after every tick, to measure or to disturb the plant.
@@ -43,15 +52,24 @@ class Lockstep(Arm):
     def __init__(
         self,
         robot: str | os.PathLike[str] | Robot,
-        driver: str | Driver = "sim",
+        driver: str | Driver = _SIM,
         *,
         plant: Literal["exact", "rough"] = "exact",
+        scene: str | os.PathLike[str] | None = None,
     ) -> None:
         self.robot = robot if isinstance(robot, Robot) else load_robot(robot)
         if driver == "hardware":
             raise InvalidInput("Real drives cannot wait for a virtual clock. Use Client for them.")
         if isinstance(driver, str):
-            driver = make_driver(driver, self.robot, DriverOptions(plant=plant, lockstep=True))
+            file = None if scene is None else os.fspath(scene)
+            options = DriverOptions(plant=plant, lockstep=True, scene=file)
+            name = default_driver(scene) if driver is _SIM else driver
+            driver = make_driver(name, self.robot, options)
+        elif scene is not None:
+            raise InvalidInput(
+                "This driver is already made. Give it the scene, as DriverOptions(scene=...).",
+                code="bad_scene",
+            )
         self.driver = driver
         self._was_placed: Callable[[], bool] = getattr(driver, "was_placed", bool)
         self.on_tick: list[Callable[[], object]] = []

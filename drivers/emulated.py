@@ -26,7 +26,7 @@ class EmulatedDriver(Driver):
     """In lockstep the emulators run in this process, and outlast `close`; live, in their own.
 
     Args:
-        engine: the physics that they move.
+        engine: the physics that they move. With `options.scene` it is MuJoCo's.
         flaws: how the arm differs from its description; by default as `options.plant` says.
         truth: the arm as it really is, where signs, offsets or drives are not those of `robot`.
 
@@ -36,6 +36,7 @@ class EmulatedDriver(Driver):
         faults: makes things go wrong.
     """
 
+    takes_scene = True
     rig: Rig
     plant: Plant
     faults: Faults
@@ -52,12 +53,13 @@ class EmulatedDriver(Driver):
         super().__init__(robot, replace(options, devices={}))
         self._wiring = Wiring(robot)
         truth = truth or robot
+        engine = engine if options.scene is None else "mujoco"
         self._arm = (truth, engine, flaws or flaws_of(truth, options.plant))
         self._hardware: HardwareDriver | None = None
         self.process: EmulatorProcess | None = None
         self._origin: float | None = None
         if options.lockstep:
-            self.rig = Rig(*self._arm)
+            self.rig = Rig(*self._arm, scene=options.scene)
             self.plant = self.rig.plant
             self.faults = Faults(self.rig)
 
@@ -67,7 +69,7 @@ class EmulatedDriver(Driver):
             self._hardware = HardwareDriver(self.robot, self.options, LockstepHost(self.rig))
             return self._hardware.open()
         self._wiring.check_budgets()  # before the wait for a process
-        self.process = EmulatorProcess(*self._arm)
+        self.process = EmulatorProcess(*self._arm, self.options.scene)
         try:
             options = replace(self.options, devices=self.process.devices)
             self._hardware = HardwareDriver(self.robot, options)

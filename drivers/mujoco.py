@@ -7,3 +7,4 @@ __all__ = ["MujocoDriver"]
 
 class MujocoDriver(SimulatedDriver):
     engine = "mujoco"
+    takes_scene = True

@@ -17,6 +17,7 @@ from controlsvc.driver import (
 from .plant import Flaws, Plant, flaws_of, make_plant
 from .plant.base import APPLIED, DAMPING, TORQUE, Q
 from .plant.flaws import flaw_per_joint
+from .plant.gripping import MovingFingers
 
 GRIPPER_SPEED = 0.1  # [m/s]
 LONGEST_STALL_S = 2.0  # time beyond this is not simulated, so a laptop can wake from sleep
@@ -44,6 +45,21 @@ class IdealGripper:
             self.force = min(force, gripper.max_force_n)
 
 
+class _GripperInScene(IdealGripper):
+    """The same drive, on fingers that the plant moves."""
+
+    def __init__(self, settings: GripperSettings | None, fingers: MovingFingers) -> None:
+        super().__init__(settings)
+        self._fingers = fingers
+
+    def ask(self, wanted: float, force: float) -> None:
+        assert self._settings is not None
+        self._fingers.seek(wanted, GRIPPER_SPEED, min(force, self._settings.max_force_n))
+
+    def move(self, seconds: float, wanted: float, force: float) -> None:
+        self.width, self.force = self._fingers.width, self._fingers.force
+
+
 class SimulatedDriver(Driver):
     """Advances `plant` by the time between reads. A command takes effect one period after `write`.
 
@@ -57,8 +73,16 @@ class SimulatedDriver(Driver):
         super().__init__(robot, options)
         flaws = flaws_of(robot, options.plant) if flaws is None else flaws
         count = len(robot.joints)
-        self.plant: Plant = make_plant(self.engine, robot, flaws)
-        self.grippers = tuple(IdealGripper(group.gripper) for group in robot.groups)
+        self.plant: Plant = make_plant(self.engine, robot, flaws, options.scene)
+        self.grippers = tuple(
+            _GripperInScene(group.gripper, fingers)
+            if (fingers := self.plant.grippers.get(index))
+            else IdealGripper(group.gripper)
+            for index, group in enumerate(robot.groups)
+        )
+        self._in_scene = [
+            (i, each) for i, each in enumerate(self.grippers) if isinstance(each, _GripperInScene)
+        ]
         self._period = 1.0 / robot.settings.rate_hz
         self._time: float | None = None  # up to which the plant has moved
         self._due: float | None = None  # when the waiting command takes effect
@@ -154,8 +178,11 @@ class SimulatedDriver(Driver):
             self._time = now
         elif now > self._time:
             elapsed, self._time = min(now - self._time, LONGEST_STALL_S), now
+            for index, solid in self._in_scene:
+                width, force = self._grips[index]
+                solid.ask(width, force if self.plant.powered else 0.0)
             self.plant.advance(elapsed)
             for gripper, (width, force) in zip(self.grippers, self._grips):  # noqa: B905
-                if force or gripper.force:
+                if force or gripper.force or self._in_scene:
                     gripper.move(elapsed, width, force if self.plant.powered else 0.0)
                     self._grippers_moved = True

@@ -65,7 +65,7 @@ def test_a_part_imports_only_what_it_may(part):
     for path in paths:
         place = path.relative_to(ROOT).as_posix()
         allowed = [Path(part).stem, *BASICS, *MAY_IMPORT[part].split()]
-        allowed += ["jit", "mechanics"] * place.startswith(PLANTS)
+        allowed += ["jit", "loading.meshes", "mechanics"] * place.startswith(PLANTS)
         allowed += ["cli", "controlsvc_drivers"] * place.startswith(CONTRACT)
         for name in project_imports(path):
             assert f"{name}.".startswith(tuple(f"{prefix}." for prefix in allowed)), (place, name)

@@ -19,11 +19,20 @@ RobotArgument = Annotated[
     ),
 ]
 DriverOption = Annotated[
-    str,
+    str | None,
     typer.Option(
         "--driver",
         metavar="NAME",
-        help="sim, mujoco, emulated, or hardware. Only hardware moves a real arm.",
+        help="sim, mujoco, emulated, or hardware. Only hardware moves a real arm. "
+        "By default sim, or mujoco with --scene.",
+    ),
+]
+SceneOption = Annotated[
+    str | None,
+    typer.Option(
+        "--scene",
+        metavar="FILE.xml",
+        help="Put the simulated robot in this MuJoCo scene. Shipped: table.xml and peg.xml.",
     ),
 ]
 PlantOption = Annotated[

@@ -15,6 +15,7 @@ from controlsvc.cli._shell import part
 from controlsvc.client import Client
 from controlsvc.commissioning.room import demo_share
 from controlsvc.config.schema import Group, Robot
+from controlsvc.driver import default_driver
 from controlsvc.errors import ControlError, MoveFailed, escaped
 from controlsvc.figure_eight import FigureEight, TrackingError
 from controlsvc.pose import Array
@@ -31,8 +32,9 @@ _LINGERING = "You may now take control on the page. Close it, or press Ctrl-C, t
 
 def command(
     robot: shared.RobotArgument = "panda",
-    driver: shared.DriverOption = "sim",
+    driver: shared.DriverOption = None,
     plant: shared.PlantOption = "exact",
+    scene: shared.SceneOption = None,
     rate: shared.RateOption = None,
     tool: shared.ToolOption = None,
     bus: shared.BusOption = None,
@@ -54,6 +56,7 @@ def command(
     A robot of several groups draws with all its tools at once, or with that of --group.
     """
     began = time.monotonic()
+    driver = default_driver(scene) if driver is None else driver
     if view:
         check_installed()
     loaded = load_robot(robot, tool=tool, rate_hz=rate)
@@ -61,6 +64,7 @@ def command(
     for sentence in expected_at_start(loaded, driver, bus):
         progress_console.print(escaped(sentence), style="yellow")
     options = {"driver": driver, "plant": plant, "rate": rate, "tool": tool, "record": record}
+    options["scene"] = scene
     arguments = [f"--{name}={value}" for name, value in options.items() if value is not None]
     arguments += [f"--bus={assignment}" for assignment in bus or ()]
     with ExitStack() as stack:

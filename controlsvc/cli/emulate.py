@@ -13,6 +13,7 @@ import typer
 
 from controlsvc.cli import _options as shared
 from controlsvc.cli._output import console, print_json, progress_console
+from controlsvc.driver import default_driver
 from controlsvc.errors import ControlError, InvalidInput, shown
 from controlsvc.robot import load_robot
 from controlsvc.text import choices
@@ -34,9 +35,10 @@ def command(
         ),
     ] = None,
     engine: Annotated[
-        Literal["sim", "mujoco"], typer.Option(help="The physics that the drives move.")
-    ] = "sim",
+        Literal["sim", "mujoco"] | None, typer.Option(help="The physics that the drives move. By default sim, or mujoco with --scene.")
+    ] = None,
     plant: shared.PlantOption = "exact",
+    scene: shared.SceneOption = None,
     events: Annotated[
         bool, typer.Option("--events", help="Print a line whenever a drive goes on or off.")
     ] = False,
@@ -62,7 +64,8 @@ def command(
     """
     whole = load_robot(robot)
     loaded, devices = narrowed(whole, shared.chosen_groups(whole, group), shared.bus_devices(bus))
-    with Server(loaded, engine, flaws_of(loaded, plant), devices) as server:
+    engine = engine or default_driver(scene)
+    with Server(loaded, engine, flaws_of(loaded, plant), devices, scene) as server:
         watchers: list[_Stop | _Events | _FaultLines] = [_Stop()]
         watchers += [_Events(server, json)] * events + [_FaultLines(server.faults)] * faults
         if json:

@@ -15,7 +15,7 @@ import typer
 from controlsvc.cli import _options as shared
 from controlsvc.cli._expected import expected_at_start
 from controlsvc.cli._output import logged_progress, print_json
-from controlsvc.driver import DriverOptions
+from controlsvc.driver import DriverOptions, default_driver
 from controlsvc.errors import ControlError
 from controlsvc.link import channel
 from controlsvc.protocol import DEFAULT_ENDPOINT
@@ -40,8 +40,9 @@ _log = logging.getLogger(__name__)
 
 def command(
     robot: shared.RobotArgument,
-    driver: shared.DriverOption = "sim",
+    driver: shared.DriverOption = None,
     plant: shared.PlantOption = "exact",
+    scene: shared.SceneOption = None,
     rate: shared.RateOption = None,
     tool: shared.ToolOption = None,
     bus: shared.BusOption = None,
@@ -80,6 +81,7 @@ def command(
     Ctrl-C or SIGTERM brakes the arm, lowers it in place and switches the drives off. With --park
     it first moves to the rest pose, until a second signal.
     """
+    driver = default_driver(scene) if driver is None else driver
     with systemd.logging_to_stderr(quiet), ExitStack() as resources:
         _on_signal(_interrupt)
         if supervised:
@@ -94,7 +96,7 @@ def command(
             setup = channel.Setup(
                 robot=load_robot(robot, tool=tool, rate_hz=rate),
                 driver=driver,
-                options=DriverOptions(plant=plant, devices=shared.bus_devices(bus)),
+                options=DriverOptions(plant=plant, devices=shared.bus_devices(bus), scene=scene),
                 priority=priority,
                 cpu=cpu,
             )

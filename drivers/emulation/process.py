@@ -20,12 +20,12 @@ from .server import Server
 _START_WITHIN = 300.0  # [s]: a first start compiles the plant
 _PRIORITY = 40  # real-time, where allowed, and below a loop's
 
-_Arm: TypeAlias = tuple[Robot, Literal["sim", "mujoco"], Flaws]
+_Arm: TypeAlias = tuple[Robot, Literal["sim", "mujoco"], Flaws, str | None]
 _Answer: TypeAlias = dict[str, str] | tuple[str, str]  # the devices, or an error's text and code
 
 
 class EmulatorProcess:
-    def __init__(self, robot: Robot, engine: Literal["sim", "mujoco"], flaws: Flaws) -> None:
+    def __init__(self, robot: Robot, engine: Literal["sim", "mujoco"], flaws: Flaws, scene: str | None = None) -> None:
         shared = os.memfd_create("controlsvc-emulator")
         os.ftruncate(shared, 8)
         self._served_until = memoryview(mmap.mmap(shared, 8)).cast("d")
@@ -39,7 +39,7 @@ class EmulatorProcess:
         )
         os.close(shared)
         try:
-            self.devices = self._start((robot, engine, flaws))
+            self.devices = self._start((robot, engine, flaws, scene))
         except BaseException:
             self.close()
             raise
@@ -92,9 +92,9 @@ def _main() -> None:
     os.dup2(2, 1)
     served_until = memoryview(mmap.mmap(int(sys.argv[1]), 8)).cast("d")
     with suppress(EOFError, BrokenPipeError):
-        robot, engine, flaws = _receive(sys.stdin.buffer, _Arm)
+        robot, engine, flaws, scene = _receive(sys.stdin.buffer, _Arm)
         try:
-            server = Server(robot, engine, flaws, {})
+            server = Server(robot, engine, flaws, {}, scene)
         except ControlError as error:
             _send(parent, (error.message, error.code))
             return

@@ -12,7 +12,7 @@ from ..hardware.wiring import Wiring
 from ..plant import Flaws, make_plant
 from ..plant.base import APPLIED, DAMPING, TORQUE, Q
 from .bus import EmulatedBus
-from .fingers import Fingers
+from .fingers import Fingers, make_fingers
 
 _TIMER_PERIOD = 0.001  # of the drives' timeouts
 _LIMP = (0.0, 0.0, 0.0, 0.0, 0.0)
@@ -33,10 +33,11 @@ class Rig:
         engine: Literal["sim", "mujoco"],
         flaws: Flaws,
         devices: dict[str, str] | None = None,
+        scene: str | None = None,
     ) -> None:
         wiring = Wiring(robot, devices)
         self.now = 0.0
-        self.plant = make_plant(engine, robot, flaws)
+        self.plant = make_plant(engine, robot, flaws, scene)
         self.plant.q[:] = robot.per_joint("rest")
         self.drives: dict[str, EmulatedDrive[Any]] = {}  # by joint's or gripper's name
         self.buses: dict[str, EmulatedBus] = {}
@@ -52,8 +53,8 @@ class Rig:
             self.buses[name] = EmulatedBus(chain.bus, family.emulated_chain([*drives.values()]))
             emulated |= drives
         self.drives |= {drive.name: emulator for drive, emulator in emulated.items()}
-        self.grippers = {
-            group.name: Fingers(group.gripper, emulated[wiring.grippers[index]].shaft)
+        self.grippers: dict[str, Fingers] = {
+            group.name: make_fingers(group.gripper, emulated[wiring.grippers[index]].shaft, self.plant.grippers.get(index))
             for index, group in enumerate(robot.groups)
             if group.gripper is not None and index in wiring.grippers
         }

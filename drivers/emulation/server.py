@@ -38,6 +38,7 @@ class Server:
         engine: Literal["sim", "mujoco"],
         flaws: Flaws,
         interfaces: dict[str, str],
+        scene: str | None = None,
     ) -> None:
         interfaces = by_bus_name(robot, interfaces)
         chains = Wiring(robot, interfaces).chains
@@ -51,7 +52,7 @@ class Server:
             name: f"socketcan:{interfaces[name]}" if name in interfaces else f"/dev/pts/bus{number}"
             for number, name in enumerate(chains)
         }
-        self.rig = Rig(robot, engine, flaws, devices)
+        self.rig = Rig(robot, engine, flaws, devices, scene)
         self.faults = Faults(self.rig)
         self.served_until = 0.0  # on the monotonic clock: requests before it have been answered
         self._ends: dict[str, _Terminal | _Socket] = {}

@@ -1,5 +1,6 @@
 """A simulated robot, as the `sim` and `mujoco` drivers and the drive emulators move it."""
 
+import os
 from typing import Literal
 
 from controlsvc.config.schema import Payload, Robot
@@ -12,8 +13,21 @@ from .flaws import Flaws, flaws_of
 __all__ = ["Flaws", "Payload", "Plant", "Surface", "Tool", "flaws_of", "make_plant"]
 
 
-def make_plant(engine: Literal["sim", "mujoco"], robot: Robot, flaws: Flaws) -> Plant:
-    """A plant on the built-in dynamics or on MuJoCo's, compiled and ready."""
+def make_plant(
+    engine: Literal["sim", "mujoco"],
+    robot: Robot,
+    flaws: Flaws,
+    scene: str | os.PathLike[str] | None = None,
+) -> Plant:
+    """A plant on the built-in dynamics or on MuJoCo's, compiled and ready.
+
+    `scene` is an MJCF file, or a shipped one's name, that the robot stands in.
+    """
+    if engine == "sim" and scene is not None:
+        raise InvalidInput(
+            "The built-in physics has no scenes. Choose mujoco, or leave out the scene.",
+            code="bad_scene",
+        )
     # Each engine takes a while to import, and MuJoCo is optional.
     if engine == "sim":
         from .built_in import BuiltInPlant
@@ -27,8 +41,12 @@ def make_plant(engine: Literal["sim", "mujoco"], robot: Robot, flaws: Flaws) -> 
         if error.name != "mujoco":
             raise
         raise DriverError(
-            "MuJoCo is not installed. Install it with: pip install 'controlsvc[mujoco]', "
-            "or use the built-in physics with --driver sim.",
+            "MuJoCo is not installed. Install it with: pip install 'controlsvc[mujoco]'"
+            + (", or use the built-in physics with --driver sim." if scene is None else ""),
             code="missing_extra",
         ) from None
-    return MujocoPlant(robot, flaws)
+    if scene is None:
+        return MujocoPlant(robot, flaws)
+    from .scene.plant import ScenePlant
+
+    return ScenePlant(robot, flaws, scene)

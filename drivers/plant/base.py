@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 from msgspec.structs import replace
@@ -16,6 +16,7 @@ from controlsvc.pose import Array
 from controlsvc.turns import nearest_turn
 
 from .flaws import Flaws, flaw_per_joint
+from .gripping import MovingFingers
 from .limbs import limbs_of
 
 REST_TOLERANCE = 0.15  # [rad] from the rest pose, within which an unpowered arm lies still
@@ -94,6 +95,7 @@ class Plant(ABC):
             for forces, group in zip(self._on_tools, robot.groups, strict=True)
         )
         self.contact_force: Array = self.tools[0].contact_force
+        self.grippers: Mapping[int, MovingFingers] = {}  # by group, where the plant moves them
         self.play: Array = np.zeros(count)  # with backlash, the links are at q + play
         self.held = False  # hands hold the robot still, wherever q is put
         self.q[:] = robot.per_joint("home" if robot.settings.brakes else "rest")
@@ -167,6 +169,7 @@ class Plant(ABC):
         if not 0.0 < seconds < math.inf:
             return
         if self.held:
+            self._wait(seconds)
             self._stand_still()
             law = self.torque + self.stiffness * (self.position - self.q)
             law += self.damping * self.velocity
@@ -175,8 +178,12 @@ class Plant(ABC):
         elif self._all_driven or self._find_free_limbs():
             self._integrate(seconds)
         else:
+            self._wait(seconds)
             self._stand_still()
             self.applied_torque[:] = 0.0
+
+    def _wait(self, seconds: float) -> None:  # noqa: B027
+        """Move on whatever else there is, while the robot is still."""
 
     def _stand_still(self) -> None:
         self.qd[:] = self._on_tools[:, CONTACT:] = 0.0

@@ -10,9 +10,9 @@ from controlsvc.config.schema import Robot
 from controlsvc.errors import DriverError
 from controlsvc.pose import Array
 
+from .as_mjcf import MAX_STEP_S, as_mjcf, tangents
 from .base import CONTACT, DRIVEN, STILL, Plant
 from .flaws import Flaws
-from .scene import MAX_STEP_S, scene, tangents
 
 _LIGHTEST_TIP_KG = 0.1  # too low only slows how fast friction turns with the slip
 _IMMOVABLE = 1e9  # an armature that keeps a joint still while others move
@@ -20,6 +20,9 @@ _IMMOVABLE = 1e9  # an armature that keeps a joint still while others move
 
 class MujocoPlant(Plant):
     """`model` and `data` are MuJoCo's; a change of surfaces or payloads replaces them."""
+
+    _prefix = ""  # of the robot's names in the model
+    _max_step = MAX_STEP_S
 
     def __init__(self, robot: Robot, flaws: Flaws) -> None:
         super().__init__(robot, flaws)
@@ -31,8 +34,8 @@ class MujocoPlant(Plant):
         self._play_velocity = np.zeros_like(self.play)
         self._build()
 
-    def _scene(self) -> str:
-        return scene(
+    def _mjcf(self) -> str:
+        return as_mjcf(
             self.robot,
             self.flaws,
             armature=self._armature,
@@ -43,37 +46,52 @@ class MujocoPlant(Plant):
             surfaces=self._surfaces,
         )
 
+    def _compile(self) -> mujoco.MjModel:
+        return mujoco.MjModel.from_xml_string(self._mjcf())
+
     def _build(self) -> None:
         try:
-            self.model = model = mujoco.MjModel.from_xml_string(self._scene())
+            self.model = model = self._compile()
         except ValueError as error:
             raise DriverError(f"MuJoCo cannot simulate this robot: {error}") from None
         self.data = data = mujoco.MjData(model)
-        # Each look-up in MuJoCo's bindings makes a new view, so they are made once.
-        self._option, self._qpos, self._qvel = model.opt, data.qpos, data.qvel
-        self._on_joints, self._rotors = data.qfrc_applied, model.dof_armature
         # MuJoCo numbers joints branch by branch, which need not be group by group.
-        drives = np.array([model.joint(f"drive{i}").id for i in range(len(self.q))])
+        own, count = self._prefix, len(self.q)
+        joints = [model.joint(f"{own}drive{i}").id for i in range(count)]
+        drives = model.jnt_dofadr[joints]
+        # A scene's parts come first, and some have more positions than speeds.
+        ahead = model.jnt_qposadr[joints[0]] - drives[0]
+        # Each look-up in MuJoCo's bindings makes a new view, so they are made once.
+        self._option, self._qpos, self._qvel = model.opt, data.qpos[ahead:], data.qvel
+        self._on_joints, self._rotors = data.qfrc_applied, model.dof_armature
         self._drives, self._plays = _as_index(drives), _as_index(drives + 1)
         self._true_rotors = self._rotors[self._drives].copy()
         self._half_rotors = self._true_rotors / 2
         numbers = range(len(self.tools))
         self._wrenches = [
-            (data.xfrc_applied[model.body(f"tool{i}").id], self.tools[i].external_wrench)
+            (data.xfrc_applied[model.body(f"{own}tool{i}").id], self.tools[i].external_wrench)
             for i in numbers
         ]
-        self._tips = {model.geom(f"tip{i}").id: i for i in numbers}
+        self._tips = {model.geom(f"{own}tip{i}").id: i for i in numbers}
+        self._planes = {model.geom(f"{own}surface{i}").id: i for i in range(len(self._surfaces))}
         self._contact_forces = self._on_tools[:, CONTACT:]
-        self._offset, self._per_position, self._per_velocity = model.actuator_biasprm.T[:3]
-        self._least, self._most = model.actuator_forcerange.T
-        self._actuator_force = data.actuator_force
+        # The drives are the last actuators.
+        biases = model.actuator_biasprm[-count:]
+        self._offset, self._per_position, self._per_velocity = biases.T[:3]
+        self._least, self._most = model.actuator_forcerange[-count:].T
+        self._actuator_force = data.actuator_force[-count:]
         self._normals = np.array([surface.unit_normal for surface in self._surfaces])
         self._along = [tangents(surface) for surface in self._surfaces]
-        self._friction_limits = model.tendon_frictionloss
+        first = model.tendon(f"{own}surface0_0_tip0").id if self._surfaces else 0
+        self._tendons = slice(first, first + 2 * len(self._surfaces) * len(self.tools))
+        self._friction_limits = model.tendon_frictionloss[self._tendons]
         self._friction_limits[:] = self._contact_forces[:] = 0.0
 
     def _integrate(self, seconds: float) -> None:
-        steps = math.ceil(seconds / MAX_STEP_S * (1 - 1e-6))
+        self._simulate(seconds, None if self._all_driven else self._modes == STILL)
+
+    def _simulate(self, seconds: float, still: NDArray[np.bool_] | None) -> None:
+        steps = math.ceil(seconds / self._max_step * (1 - 1e-6))
         self._option.timestep = step = seconds / steps
         half_step = np.array(step / 2)  # numpy would convert a float at each use
         self._set_forces()
@@ -83,7 +101,6 @@ class MujocoPlant(Plant):
         wanted = self._offset + self._per_position * self.q + self._per_velocity * self.qd
         extra = half_step * (self._viscous - self._per_velocity * (np.abs(wanted) < self._most))
         rotors = self._true_rotors - np.minimum(extra, self._half_rotors)
-        still = None if self._all_driven else self._modes == STILL
         if still is not None:
             rotors[still], self.qd[still], self._play_velocity[still] = _IMMOVABLE, 0.0, 0.0
             kept = self.q[still], self.play[still]
@@ -94,14 +111,14 @@ class MujocoPlant(Plant):
             self._on_joints[plays] = self.external_torque
         # MuJoCo's integrator is a leapfrog, whose positions lead its velocities by half a step.
         # Allowing for that at both ends makes it accurate to second order.
-        self._qpos += half_step * self._qvel
+        self._coast(half_step)
         if self._surfaces:
             for _ in range(steps):
                 mujoco.mj_step(self.model, self.data)
                 self._follow_contacts(step)
         else:
             mujoco.mj_step(self.model, self.data, steps)
-        self._qpos -= half_step * self._qvel
+        self._coast(-half_step)
         self.q[:], self.qd[:] = self._qpos[drives], self._qvel[drives]
         if self.flaws.backlash:
             self.play[:], self._play_velocity[:] = self._qpos[plays], self._qvel[plays]
@@ -112,6 +129,9 @@ class MujocoPlant(Plant):
                 if still[list(group.joints)].all():  # it may lie in a surface, and cannot yield
                     tool.contact_force[:] = 0.0
 
+    def _coast(self, seconds: Array) -> None:
+        self._qpos += seconds * self._qvel
+
     def _follow_contacts(self, step: float) -> None:
         """Sum up the contact forces, and bound the next step's friction by this step's pressure."""
         data, tools = self.data, self.tools
@@ -119,21 +139,20 @@ class MujocoPlant(Plant):
         if not (data.ncon or self._friction_limits.any()):
             return
         pressures = np.zeros((len(self._surfaces), len(tools)))
-        frictions = np.zeros(2 * pressures.size)
+        frictions = np.zeros(self.model.ntendon)
         for contact in data.contact:
             plane, tip = contact.geom.tolist()
             if contact.efc_address >= 0 and tip in self._tips:
-                pressures[plane, self._tips[tip]] = data.efc_force[contact.efc_address]
+                pressures[self._planes[plane], self._tips[tip]] = data.efc_force[contact.efc_address]
         rows = data.efc_type == mujoco.mjtConstraint.mjCNSTR_FRICTION_TENDON.value
         frictions[data.efc_id[rows]] = data.efc_force[rows]
+        frictions, slips = frictions[self._tendons], data.ten_velocity[self._tendons]
         for number, pressure in enumerate(pressures.ravel().tolist()):
             (i, tool), pair = divmod(number, len(tools)), slice(2 * number, 2 * number + 2)
             force = tools[tool].contact_force
             force += pressure * self._normals[i] + frictions[pair] @ self._along[i]
             most = self._surfaces[i].friction * pressure
-            self._friction_limits[pair] = _share_friction(
-                most, frictions[pair], data.ten_velocity[pair], step
-            )
+            self._friction_limits[pair] = _share_friction(most, frictions[pair], slips[pair], step)
 
     def _set_forces(self) -> None:
         self._on_joints[self._drives] = self.external_torque

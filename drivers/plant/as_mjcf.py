@@ -19,12 +19,12 @@ MAX_STEP_S = 0.0005
 TIP_RADIUS_M = 1e-5
 
 # As stiff as MuJoCo can integrate. Its defaults let a stuck joint creep and a stop give by degrees.
-_STIFF_REFERENCE = f"{2 * MAX_STEP_S} 3"  # overdamped, so that nothing bounces
-_STIFF_IMPEDANCE = "0.9999 0.9999 0.001"
+STIFF_REFERENCE = f"{2 * MAX_STEP_S} 3"  # overdamped, so that nothing bounces
+STIFF_IMPEDANCE = "0.9999 0.9999 0.001"
 _FAR_M = 1e6
 
 
-def scene(
+def as_mjcf(
     robot: Robot,
     flaws: Flaws,
     *,
@@ -38,7 +38,7 @@ def scene(
     """MJCF with an actuator a joint, a body a tool, and two tendons for each tool and surface.
 
     Joint i is named drive{i}, and group i's tool is tool{i}. With backlash, a joint for the free
-    play follows each drive's.
+    play follows each drive's. Surface i is the geom surface{i}.
     """
     settings = robot.settings
     chain = Chain(build_description(robot), settings.tool, [group.tool for group in robot.groups])
@@ -50,7 +50,7 @@ def scene(
     defaults = SubElement(root, "default")
     stiff_joint = SubElement(defaults, "joint")
     for use in ("limit", "friction"):
-        stiff_joint.attrib |= {f"solref{use}": _STIFF_REFERENCE, f"solimp{use}": _STIFF_IMPEDANCE}
+        stiff_joint.attrib |= {f"solref{use}": STIFF_REFERENCE, f"solimp{use}": STIFF_IMPEDANCE}
     SubElement(defaults, "geom", contype="0", conaffinity="0", density="0")
     world = SubElement(root, "worldbody")
     bodies = {BASE: world}
@@ -116,7 +116,7 @@ def _add_surface(
     normal = np.array(surface.unit_normal)
     plane = SubElement(world, "geom", name=name, type="plane", size="0 0 1", zaxis=_text(normal))
     plane.set("pos", _text(surface.point - TIP_RADIUS_M * normal))
-    stiff = {"solref": _STIFF_REFERENCE, "solimp": _STIFF_IMPEDANCE}
+    stiff = {"solref": STIFF_REFERENCE, "solimp": STIFF_IMPEDANCE}
     # In MuJoCo's own friction cone, slip lifts the contact, and a sliding tip hops. So friction
     # is that of two tendons, from the tip along the surface to far away.
     anchors = f"{name}_0", f"{name}_1"
@@ -126,6 +126,7 @@ def _add_surface(
         SubElement(SubElement(root, "contact"), "pair", stiff, geom1=name, geom2=tip, condim="1")
         for anchor in anchors:
             tendon = SubElement(SubElement(root, "tendon"), "spatial", frictionloss="1")
+            tendon.set("name", f"{anchor}_{tip}")
             tendon.attrib |= {f"{key}friction": value for key, value in stiff.items()}
             SubElement(tendon, "site", site=anchor)
             SubElement(tendon, "site", site=tip)

@@ -39,8 +39,8 @@ class SceneGripper:
     def add_to(self, spec: mujoco.MjSpec) -> None:
         name, settings = self._name, self._settings
         ends = settings.min_width_m, settings.max_width_m
-        spec.worldbody.add_body().add_joint(name=name, type=_SLIDE, range=ends, armature=_LIGHT.mass)
-        spec.worldbody.add_body().add_joint(name=f"{name}/carriage", type=_SLIDE, armature=_CARRIAGE_KG)
+        _slider(spec, name, _LIGHT.mass).range = ends
+        _slider(spec, f"{name}/carriage", _CARRIAGE_KG)
         clutch = spec.add_tendon(
             name=name, frictionloss=1.0, solref_friction=_REFERENCE, solimp_friction=_IMPEDANCE
         )
@@ -113,3 +113,10 @@ class SceneGripper:
             clutch, speed = force or _HOLDING_N, math.copysign(speed, left)
         self._state.qfrc_applied[0], self._clutch[0] = applied, clutch
         self._carriage.qpos[0], self._carriage.qvel[0] = 0.0, speed
+
+
+def _slider(spec: mujoco.MjSpec, name: str, mass: float) -> mujoco.MjsJoint:
+    """A weightless `mass` [kg] on a rail."""
+    # Off centre, or MuJoCo takes a shortcut that overlooks the armature.
+    body = spec.worldbody.add_body(explicitinertial=True, ipos=(1, 0, 0))
+    return body.add_joint(name=name, type=_SLIDE, armature=mass)

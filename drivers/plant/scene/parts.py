@@ -144,18 +144,18 @@ class Parts:
                     fingers.setdefault(shape.opening, []).append(solid_of(shape))
             for number, (opening, solids) in enumerate(fingers.items(), 1):
                 way = np.array(opening) * gripper.max_width_m
-                link.solids = [s for s in link.solids if not any(_sweeps(f, way, s) for f in solids)]
+                link.solids = [s for s in link.solids if not any(_draws(s, f, way) for f in solids)]
                 ratio = float(np.linalg.norm(opening))
                 travel = Travel(index, True, tuple(np.divide(opening, ratio)), 0.0, ratio)
                 name = f"{link.name}/finger{number}"
                 self.by_name[name] = Part(name, link.carrier, link.name, Pose(), solids, travel)
 
 
-def _sweeps(finger: Solid, way: Array, other: Solid) -> bool:
-    """Whether the box around `finger` passes the centre of the primitive `other` along `way`."""
-    away = other.center - finger.center
+def _draws(solid: Solid, finger: Solid, way: Array) -> bool:
+    """Whether `solid` stands for `finger`: it lies in its `way`, and is thinner than a palm."""
+    if solid.kind == "mesh":
+        return False
+    away = solid.center - finger.center
     away = away - way * np.clip(away @ way / (way @ way), 0, 1)
-    reach = finger.size
-    if finger.kind != "box":
-        reach = np.array([reach[0], reach[0], reach.sum()])
-    return other.kind != "mesh" and bool((np.abs(away @ finger.pose.rotation) <= reach).all())
+    own, most = (np.abs(way @ each.pose.rotation) @ each.reach for each in (solid, finger))
+    return bool(own <= 2 * most and (np.abs(away @ finger.pose.rotation) <= finger.reach).all())

@@ -30,6 +30,14 @@ class Solid(NamedTuple):
         middle = (self.size.min(axis=0) + self.size.max(axis=0)) / 2
         return (self.pose @ Pose(position=middle)).position
 
+    @property
+    def reach(self) -> Array:
+        """(3,) [m] of a primitive from its centre, along its own axes."""
+        if self.kind == "box":
+            return self.size
+        radius, length = self.size[0], self.size[-1] if self.kind == "cylinder" else self.size.sum()
+        return np.array([radius, radius, length])
+
 
 def drawn_solids(link: Link, meshes: MeshPaths) -> list[Solid]:
     """Its collision geometry, or else its visuals."""

@@ -14,6 +14,7 @@ import numpy as np
 
 from controlsvc import ControlError, Pose
 from controlsvc.testing import Lockstep
+from controlsvc_drivers.plant.as_mjcf import MAX_STEP_S
 from examples.insert_peg import insert_peg
 from examples.pick_and_place import pick_and_place
 
@@ -28,7 +29,7 @@ SEEN_WITHIN_M = 0.0005  # of where the cube or the peg is said to be, along each
 class Outcome(NamedTuple):
     trouble: str  # empty for a success
     miss_m: float  # of the cube from its goal, or of the peg's foot from the hole's bottom
-    sideways_n: float  # the greatest level force of the block on the peg, at any tick
+    sideways_n: float  # the greatest level force of the block on the peg, in any step
 
 
 def _flat(position, turn):
@@ -43,7 +44,9 @@ def _somewhere(random, side, height):
 
 
 def _start(random, arm, name, height):
-    """Put the arm near home and the body `name` on the table. Returns as seen, and the free side."""
+    """Put the arm near home and the body `name` on the table. Returns it as seen, and
+    the side that is free.
+    """
     side, home = random.choice([-1, 1]), arm.robot.per_joint("home")
     arm.enable()
     arm.move_joints(home + random.uniform(-0.3, 0.3, len(home)))
@@ -70,6 +73,25 @@ def _attempt(arm, held, job, *arguments):
     return fault.code if fault else ", ".join(sorted(touched))
 
 
+def _sideways_forces(arm):
+    """A list that grows at each of MuJoCo's steps near the hole, as a blow lasts under a tick."""
+    scene, advance, forces = arm.plant.scene, arm.plant.advance, [0.0]
+    peg, hole = scene.body("peg"), scene.body("hole").pose
+
+    def by_steps(seconds):
+        steps = math.ceil(seconds / MAX_STEP_S - 1e-6) or 1
+        for _ in range(steps):
+            advance(seconds / steps)
+            forces.append(math.hypot(*scene.force("peg", "hole")[:2]))
+
+    def choose():
+        near = peg.pose.distance_to(hole) < 0.08
+        arm.plant.advance = by_steps if near else advance
+
+    arm.on_tick.append(choose)
+    return forces
+
+
 def cube_run(seed, driver="mujoco", plant="exact", robot="yam", job=pick_and_place):
     random = np.random.default_rng(seed)
     with Lockstep(robot, driver, plant=plant, scene="table.xml") as arm:
@@ -86,13 +108,13 @@ def cube_run(seed, driver="mujoco", plant="exact", robot="yam", job=pick_and_pla
 def peg_run(seed, driver="mujoco", plant="exact", robot="yam", job=insert_peg):
     random = np.random.default_rng(seed)
     with Lockstep(robot, driver, plant=plant, scene="peg.xml") as arm:
-        scene, forces = arm.plant.scene, [0.0]
+        scene = arm.plant.scene
         seen, side = _start(random, arm, "peg", 0.035)
         scene.body("hole").pose = hole = _somewhere(random, side, 0.0)
         off, way = random.uniform(*HOLE_ERROR_M), random.uniform(0, math.tau)
         turn = random.uniform(-1, 1) * TURN_ERROR_RAD
         told = hole @ _flat((off * math.cos(way), off * math.sin(way), 0), turn)
-        arm.on_tick.append(lambda: forces.append(math.hypot(*scene.force("peg", "hole")[:2])))
+        forces = _sideways_forces(arm)
         trouble = _attempt(arm, "peg", job, seen, told)
         miss = (scene.body("peg").pose @ Pose(position=(0, 0, -0.035))).distance_to(hole)
         trouble = trouble or "not seated" * (miss > SEATED_WITHIN_M)

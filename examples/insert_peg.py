@@ -1,7 +1,7 @@
 """Put a square peg into a hole with 0.5 mm of play a side, whose place is known to 2 mm.
 
 python examples/insert_peg.py             a simulated YAM
-python examples/insert_peg.py ENDPOINT    a daemon's, as in: controlsvc run yam --scene peg.xml
+python examples/insert_peg.py ENDPOINT    a daemon's: controlsvc run yam --scene peg.xml
 """
 
 import sys
@@ -11,7 +11,8 @@ from controlsvc import Client, Pose
 PEG = Pose(position=[0.3, 0.08, 0.035])  # its centre
 HOLE = Pose(position=[0.3015, -0.0812, 0.0])  # its bottom, as a camera might see it: 1.9 mm off
 GRIP_HEIGHT_M, HOLE_DEPTH_M = 0.06, 0.03  # from the peg's foot, and from the table
-OPEN_M, GRIP_N, PUSH_N = 0.05, 25.0, 6.0
+OPEN_M, GRIP_N = 0.05, 25.0
+SOFT_RAD_S, FIRM_RAD_S = 10.0, 18.0  # the tool's stiffness goes with the square of these
 
 
 def above(thing, height):
@@ -30,15 +31,15 @@ def grip(arm, width):
         before = now
 
 
-def push_in(arm, seated):
-    """Press down, and yield sideways, so that the hole's mouth guides the peg. True if it is in."""
-    deadline = arm.now() + 10.0
-    while arm.now() < deadline:
-        arm.servo(seated, wrench=[0, 0, -PUSH_N, 0, 0, 0], force_axes=["x", "y", "z"])
+def lower(arm, hole, start, end, speed):
+    """Stream the way down between two heights [m]. False if the peg is stopped."""
+    began = arm.now()
+    while (height := start - speed * (arm.now() - began)) > end:
+        arm.servo(above(hole, height), twist=[0, 0, -speed, 0, 0, 0])
         arm.sleep(0.01)
-        if arm.state().pose.position[2] < seated.position[2] + 0.001:
-            return True
-    return False
+        if arm.state().pose.position[2] > height + 0.003:
+            return False
+    return True
 
 
 def insert_peg(arm, peg=PEG, hole=HOLE):
@@ -54,16 +55,23 @@ def insert_peg(arm, peg=PEG, hole=HOLE):
 
     mouth = GRIP_HEIGHT_M + HOLE_DEPTH_M
     arm.move_to(above(hole, mouth + 0.02))
-    arm.move_to(above(hole, mouth + 0.002), speed=0.05)
-    seated = push_in(arm, above(hole, GRIP_HEIGHT_M))
-    off = arm.state().pose.position[:2] - hole.position[:2]
+    arm.move_to(above(hole, mouth + 0.001), speed=0.05)
+
+    # A soft tool lets the chamfer push the peg aside. Slowly, as the blow grows with the speed.
+    arm.set_law("full", bandwidth=SOFT_RAD_S)
+    entered = lower(arm, hole, mouth + 0.001, mouth - 0.007, speed=0.004)
+    # The hole is where the tool has been pushed to. Aim there, or it would press on the wall.
+    found = Pose(position=[*arm.state().pose.position[:2], 0], quat_xyzw=hole.quat_xyzw)
+    seated = entered and lower(arm, found, mouth - 0.007, GRIP_HEIGHT_M - 0.001, speed=0.01)
+    arm.set_law("full", bandwidth=FIRM_RAD_S)
+    if not seated:
+        arm.move_to(above(hole, mouth + 0.02), speed=0.05)
+        sys.exit("The peg did not go in.")
+    print(f"The peg is in. The hole was {1e3 * found.distance_to(hole):.1f} mm from the aim.")
 
     grip(arm, OPEN_M)
     arm.move_to(Pose(position=[0, 0, 0.06]), relative_to="base")
     arm.move_home()
-    if not seated:
-        sys.exit("The peg did not go in.")
-    print(f"The peg is in, {1e3 * off[0]:+.1f} and {1e3 * off[1]:+.1f} mm from where it was aimed.")
 
 
 def simulation():

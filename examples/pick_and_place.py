@@ -1,7 +1,7 @@
 """Pick a 2 cm cube off the table that the arm stands on, and put it down elsewhere.
 
 python examples/pick_and_place.py             a simulated YAM
-python examples/pick_and_place.py ENDPOINT    a daemon's, as in: controlsvc run yam --scene table.xml
+python examples/pick_and_place.py ENDPOINT    a daemon's: controlsvc run yam --scene table.xml
 """
 
 import sys

@@ -23,8 +23,8 @@ def run(monkeypatch, capsys):
         ticks = []
 
         class Watched(testing.Lockstep):
-            def __init__(self, *arguments):
-                super().__init__(*arguments)
+            def __init__(self, *arguments, **options):
+                super().__init__(*arguments, **options)
                 self.on_tick.append(self.note)
 
             def note(self):
@@ -132,6 +132,23 @@ def test_two_arms_squeeze_a_block_and_lift_it(run):
     assert np.ptp(positions(held)[:, 2]) == pytest.approx(0.05, abs=0.002)
     squeezes = [2000 * (0.4 - own.task.width) for own in held[20:]]
     assert squeezes == pytest.approx([8.0] * len(squeezes), rel=0.2)
+
+
+@pytest.mark.parametrize(
+    ("name", "said"),
+    [("pick_and_place.py", "Holding 20.0 mm with 10.0 N"), ("insert_peg.py", "The peg is in")],
+)
+def test_the_jobs_in_a_scene_run_as_scripts(run, name, said):
+    assert said in run(name)[0]
+
+
+def test_a_daemons_arm_picks_up_the_cube_of_its_scene(tmp_path):
+    with running(tmp_path, "yam", "--scene", "table.xml") as daemon, Client(daemon.endpoint) as arm:
+        assert arm.daemon().driver == "mujoco"
+        command = [sys.executable, ROOT / "examples/pick_and_place.py", daemon.endpoint]
+        result = subprocess.run(command, capture_output=True, text=True)
+    assert (result.returncode, result.stderr) == (0, "")
+    assert "Holding 20.0 mm" in result.stdout
 
 
 @pytest.fixture(scope="module")

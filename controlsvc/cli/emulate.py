@@ -35,7 +35,10 @@ def command(
         ),
     ] = None,
     engine: Annotated[
-        Literal["sim", "mujoco"] | None, typer.Option(help="The physics that the drives move. By default sim, or mujoco with --scene.")
+        Literal["sim", "mujoco"] | None,
+        typer.Option(
+            help="The physics that the drives move. By default sim, or mujoco with --scene."
+        ),
     ] = None,
     plant: shared.PlantOption = "exact",
     scene: shared.SceneOption = None,

@@ -25,7 +25,9 @@ _Answer: TypeAlias = dict[str, str] | tuple[str, str]  # the devices, or an erro
 
 
 class EmulatorProcess:
-    def __init__(self, robot: Robot, engine: Literal["sim", "mujoco"], flaws: Flaws, scene: str | None = None) -> None:
+    def __init__(
+        self, robot: Robot, engine: Literal["sim", "mujoco"], flaws: Flaws, scene: str | None = None
+    ) -> None:
         shared = os.memfd_create("controlsvc-emulator")
         os.ftruncate(shared, 8)
         self._served_until = memoryview(mmap.mmap(shared, 8)).cast("d")

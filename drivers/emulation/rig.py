@@ -54,7 +54,11 @@ class Rig:
             emulated |= drives
         self.drives |= {drive.name: emulator for drive, emulator in emulated.items()}
         self.grippers: dict[str, Fingers] = {
-            group.name: make_fingers(group.gripper, emulated[wiring.grippers[index]].shaft, self.plant.grippers.get(index))
+            group.name: make_fingers(
+                group.gripper,
+                emulated[wiring.grippers[index]].shaft,
+                self.plant.grippers.get(index),
+            )
             for index, group in enumerate(robot.groups)
             if group.gripper is not None and index in wiring.grippers
         }

@@ -143,7 +143,9 @@ class MujocoPlant(Plant):
         for contact in data.contact:
             plane, tip = contact.geom.tolist()
             if contact.efc_address >= 0 and tip in self._tips:
-                pressures[self._planes[plane], self._tips[tip]] = data.efc_force[contact.efc_address]
+                pressures[self._planes[plane], self._tips[tip]] = data.efc_force[
+                    contact.efc_address
+                ]
         rows = data.efc_type == mujoco.mjtConstraint.mjCNSTR_FRICTION_TENDON.value
         frictions[data.efc_id[rows]] = data.efc_force[rows]
         frictions, slips = frictions[self._tendons], data.ten_velocity[self._tendons]

@@ -13,7 +13,7 @@ from .fleshing import body_name
 from .parts import Travel
 
 _LIGHT = Rotor(mass=0.2)
-_SLIDE_INERTIA, _HINGE_INERTIA = 0.05, 1e-4  # [kg, kg m²] of a finger
+_SLIDE_INERTIA, _HINGE_INERTIA = 0.05, 1e-3  # [kg, kg m²] of a finger
 _CARRIAGE_KG = 1e5
 _HOLDING_N = 0.5  # keeps slack fingers where they are
 _SETTLING_S = 0.01

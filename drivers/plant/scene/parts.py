@@ -44,7 +44,9 @@ class Parts:
 
     def __init__(self, robot: Robot) -> None:
         description, meshes = build_description(robot), MeshPaths(robot.source)
-        self._chain = chain = Chain(description, robot.settings.tool, [g.tool for g in robot.groups])
+        self._chain = chain = Chain(
+            description, robot.settings.tool, [g.tool for g in robot.groups]
+        )
         self._shapes = robot.settings.shapes.links
         self.by_name = {}
         for name, (carrier, _) in chain.frames.items():
@@ -69,9 +71,10 @@ class Parts:
                 moved.append(part.name)
         return moved
 
-    def on_first_joint(self, name: str) -> bool:
+    def is_turret(self, name: str) -> bool:
+        """Whether one joint alone moves it."""
         carrier = self.by_name[name].carrier
-        return carrier != BASE and self._chain.parents[carrier] == BASE
+        return carrier != BASE == self._chain.parents[carrier] and name not in self.fingers
 
     def neighbours(self) -> set[tuple[str, str]]:
         """The pairs on one rigid body, or one joint apart. A gripper counts as rigid."""
@@ -116,7 +119,9 @@ class Parts:
 
     def _tips(self, description: Description, joints: list[Joint]) -> list[Part]:
         """The solid parts that `joints` move, and that carry no other."""
-        moved = {j.child for joint in joints for j in (joint, *description.joints_below(joint.child))}
+        moved = {
+            j.child for joint in joints for j in (joint, *description.joints_below(joint.child))
+        }
         return [
             part
             for part in self.by_name.values()

@@ -79,7 +79,7 @@ class ScenePlant(MujocoPlant):
             for other, link in np.sort(model.geom_bodyid[geoms]).tolist():
                 if other in names and link in names:
                     self._ignored.add((names[other], names[link]))
-                elif link in names and fixed[other] and self._parts.on_first_joint(names[link]):
+                elif link in names and fixed[other] and self._parts.is_turret(names[link]):
                     self._footing.add((body_name(names[link]), other))
 
     def _build(self) -> None:
@@ -104,8 +104,8 @@ class ScenePlant(MujocoPlant):
             if contact.depth > _DEEPEST_START_M and contact.first in links:
                 raise self._file.error(
                     f"has {shown(contact.second)} {1e3 * contact.depth:.0f} mm inside the robot's "
-                    f"{shown(contact.first)} at the start. The robot's frame is the scene's origin: "
-                    "move that body, or the robot's `base`."
+                    f"{shown(contact.first)} at the start. The robot stands at the scene's "
+                    "origin, with z up: move that body."
                 )
 
     def _wait(self, seconds: float) -> None:

@@ -49,7 +49,10 @@ class Body:
         if free := self._free_joint():
             free.qpos[:], free.qvel[:] = [*pose.position, *np.roll(pose.quat_xyzw, 1)], 0.0
         elif (mocap := body.mocapid[0]) >= 0:
-            data.mocap_pos[mocap], data.mocap_quat[mocap] = pose.position, np.roll(pose.quat_xyzw, 1)
+            data.mocap_pos[mocap], data.mocap_quat[mocap] = (
+                pose.position,
+                np.roll(pose.quat_xyzw, 1),
+            )
         elif self._own and body.id and not body.jntnum[0]:
             mujoco.mj_kinematics(model, data)
             local = _pose(data, body.parentid[0]).inverse() @ pose
@@ -122,7 +125,7 @@ class Scene:
         self.links, self.fingers = tuple(public.values()), tuple(map(public.__getitem__, fingers))
         self._in_model |= {public[link]: body for link, body in links.items()}
         self._model: mujoco.MjModel | None = None
-        self._owners: list[str | None] = []
+        self._owners: list[str] = []
 
     def body(self, name: str) -> Body:
         if name not in self._in_model:
@@ -136,18 +139,21 @@ class Scene:
         """
         firsts, seconds = self._known(first), self._known(second)
         model, data = self._physics()
-        owners, found, wrench = self._geom_owners(model), [], np.empty(6)
-        for index, contact in enumerate(data.contact):
-            sides = zip(contact.geom.tolist(), contact.flex.tolist(), strict=True)
-            a, b = (owners[geom] if geom >= 0 else self._flexes[flex] for geom, flex in sides)
-            orders = [(a, b, -1), (b, a, 1)][:: 1 if a in self.links else -1]
-            for one, other, sign in orders:
-                if one in firsts and other in seconds and contact.includemargin >= contact.dist:
-                    mujoco.mj_contactForce(model, data, index, wrench)
-                    axes = sign * contact.frame.reshape(3, 3)
-                    at, force = contact.pos.copy(), wrench[:3] @ axes
-                    found.append(Contact(one, other, at, axes[0], force, -contact.dist))
-                    break
+        owners, found, wrench, each = self._geom_owners(model), [], np.empty(6), data.contact
+        pairs = np.where(each.geom < 0, model.ngeom + each.flex, each.geom).tolist()
+        for index, (one, other) in enumerate(pairs):
+            a, b = owners[one], owners[other]
+            forward, backward = a in firsts and b in seconds, b in firsts and a in seconds
+            if not (forward or backward) or each.dist[index] > each.includemargin[index]:
+                continue
+            axes = each.frame[index].reshape(3, 3).copy()
+            if forward and (a in self.links or not backward):
+                axes = -axes
+            else:
+                a, b = b, a
+            mujoco.mj_contactForce(model, data, index, wrench)
+            at, depth = each.pos[index].copy(), -float(each.dist[index])
+            found.append(Contact(a, b, at, axes[0], wrench[:3] @ axes, depth))
         return found
 
     def force(self, on: Names, by: Names | None = None) -> Array:
@@ -165,7 +171,10 @@ class Scene:
         mujoco.mj_kinematics(model, data)
         owners = self._geom_owners(model)
         ones, others = (
-            np.array([i for i, owner in enumerate(owners) if owner in names], dtype=np.int64)
+            np.array(
+                [i for i, owner in enumerate(owners[: model.ngeom]) if owner in names],
+                dtype=np.int64,
+            )
             for names in (self._known(first), self._known(second))
         )
         a, b = (side.ravel() for side in np.meshgrid(ones, others))
@@ -206,15 +215,19 @@ class Scene:
             raise InvalidInput(f"There is no body or link {shown(name)}. {choices(name, known)}")
         return wanted
 
-    def _geom_owners(self, model: mujoco.MjModel) -> list[str | None]:
-        """For each geom. Surfaces and the tools' origins have none."""
+    def _geom_owners(self, model: mujoco.MjModel) -> list[str]:
+        """For each geom, and then each flex. Surfaces and the tools' origins have none."""
         if model is not self._model:
             names = dict(enumerate(self._by_body))
             names |= {model.body(self._in_model[link]).id: link for link in self.links}
-            self._model, self._owners = model, [names.get(i) for i in model.geom_bodyid.tolist()]
+            self._model, self._owners = (
+                model,
+                [names.get(i, "") for i in model.geom_bodyid.tolist()],
+            )
             for geom in np.flatnonzero(model.geom_bodyid == 0).tolist():
                 name = model.geom(geom).name or "world"
-                self._owners[geom] = name if name in self.bodies else None
+                self._owners[geom] = name if name in self.bodies else ""
+            self._owners += self._flexes
         return self._owners
 
 

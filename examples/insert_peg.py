@@ -63,14 +63,13 @@ def insert_peg(arm, peg=PEG, hole=HOLE):
     # The hole is where the tool has been pushed to. Aim there, or it would press on the wall.
     found = Pose(position=[*arm.state().pose.position[:2], 0], quat_xyzw=hole.quat_xyzw)
     seated = entered and lower(arm, found, mouth - 0.007, GRIP_HEIGHT_M - 0.001, speed=0.01)
+    if seated:
+        grip(arm, OPEN_M)
     arm.set_law("full", bandwidth=FIRM_RAD_S)
+    arm.move_to(above(hole, mouth + 0.03), speed=0.1)
     if not seated:
-        arm.move_to(above(hole, mouth + 0.02), speed=0.05)
         sys.exit("The peg did not go in.")
     print(f"The peg is in. The hole was {1e3 * found.distance_to(hole):.1f} mm from the aim.")
-
-    grip(arm, OPEN_M)
-    arm.move_to(Pose(position=[0, 0, 0.06]), relative_to="base")
     arm.move_home()
 
 

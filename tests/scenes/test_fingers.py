@@ -116,8 +116,8 @@ HANDS = {
     + finger("b", "prismatic", ".3 0 0", "0 1 0", (-0.04, 0), "0 -.005 0", FOLLOWS),
     "separate slides": finger("a", "prismatic", ".3 .04 0", "0 -1 0", (0, 0.04), "0 .005 0")
     + finger("b", "prismatic", ".3 0 0", "0 1 0", (-0.04, 0), "0 -.005 0"),
-    "hinges": finger("a", "revolute", "-.7 0 0", "0 0 -1", (-0.04, 0), "1 .005 0")
-    + finger("b", "revolute", "-.7 0 0", "0 0 -1", (0, 0.04), "1 -.005 0", FOLLOWS),
+    "hinges": finger("a", "revolute", ".1 0 0", "0 0 -1", (-0.2, 0), ".2 .005 0")
+    + finger("b", "revolute", ".1 0 0", "0 0 -1", (0, 0.2), ".2 -.005 0", FOLLOWS),
 }
 
 
@@ -131,9 +131,28 @@ def test_a_urdfs_own_fingers_open_the_right_way_and_squeeze(tmp_path, hand):
     plant = plant_in(scene_file(tmp_path, '<geom name="bar" size=".015" pos=".3 0 0"/>'), robot)
     plant.q[:], scene, fingers = 0.0, plant.scene, plant.grippers[0]
     assert scene.fingers == ("a", "b")
-    assert scene.distance("a", "bar") == pytest.approx(0.025, abs=1e-4)
+    assert scene.distance("a", "bar") == pytest.approx(0.025, abs=3e-4)  # a hinge moves in an arc
     fingers.seek(0.0, speed=0.1, force=8.0)
     for _ in range(200):
         plant.advance(0.004)
     assert (fingers.width, fingers.force) == pytest.approx((0.03, 8), rel=0.005)
     assert scene.force("a")[1] == pytest.approx(8, rel=0.01)
+
+
+def test_a_robot_from_an_mjcf_has_its_fingers_too(tmp_path):
+    pad = '<geom type="box" size=".02 .005 .01" pos=".3 {} 0"/>'
+    (tmp_path / "hand.xml").write_text(
+        f"""<mujoco><worldbody><body name="stick"><joint name="turn" range="-90 90"/>
+          <geom type="capsule" size=".01" fromto="0 0 0 .2 0 0"/>
+          <body name="a"><joint name="a_finger" type="slide" axis="0 1 0" range="0 .04"/>
+            {pad.format(0.005)}</body>
+          <body name="b"><joint name="b_finger" type="slide" axis="0 -1 0" range="0 .04"/>
+            {pad.format(-0.005)}</body>
+        </body></worldbody></mujoco>"""
+    )
+    robot = load_robot(tmp_path / "hand.xml", tool="stick")
+    gripper = GripperSettings(max_width_m=0.08, max_force_n=20.0)
+    robot = replace(robot, settings=replace(robot.settings, gripper=gripper))
+    plant = plant_in(scene_file(tmp_path, '<geom name="bar" size=".015" pos=".3 0 0"/>'), robot)
+    plant.q[:] = 0.0
+    assert plant.scene.distance(["a", "b"], "bar") == pytest.approx(0.025)

@@ -74,27 +74,31 @@ def _attempt(arm, held, job, *arguments):
 
 
 def _sideways_forces(arm):
-    """A list that grows at each of MuJoCo's steps near the hole, as a blow lasts under a tick."""
+    """A list that grows at each tick, and during the insertion at each step: a blow is brief."""
     scene, advance, forces = arm.plant.scene, arm.plant.advance, [0.0]
     peg, hole = scene.body("peg"), scene.body("hole").pose
+
+    def sideways():
+        return math.hypot(*scene.force("peg", "hole")[:2])
 
     def by_steps(seconds):
         steps = math.ceil(seconds / MAX_STEP_S - 1e-6) or 1
         for _ in range(steps):
             advance(seconds / steps)
-            forces.append(math.hypot(*scene.force("peg", "hole")[:2]))
+            forces.append(sideways())
 
     def choose():
-        near = peg.pose.distance_to(hole) < 0.08
-        arm.plant.advance = by_steps if near else advance
+        forces.append(sideways())
+        working = arm.plant.grippers[0].width < 0.025 and peg.pose.distance_to(hole) < 0.067
+        arm.plant.advance = by_steps if working else advance
 
     arm.on_tick.append(choose)
     return forces
 
 
-def cube_run(seed, driver="mujoco", plant="exact", robot="yam", job=pick_and_place):
+def cube_run(seed, driver="mujoco", plant="exact", job=pick_and_place):
     random = np.random.default_rng(seed)
-    with Lockstep(robot, driver, plant=plant, scene="table.xml") as arm:
+    with Lockstep("yam", driver, plant=plant, scene="table.xml") as arm:
         seen, side = _start(random, arm, "cube", 0.01)
         goal, cube, heights = _somewhere(random, side, 0.01), arm.plant.scene.body("cube"), [0.0]
         arm.on_tick.append(lambda: heights.append(cube.pose.position[2]))
@@ -105,9 +109,9 @@ def cube_run(seed, driver="mujoco", plant="exact", robot="yam", job=pick_and_pla
         return Outcome(trouble or "not lifted" * int(max(heights) < 0.05), miss, 0.0)
 
 
-def peg_run(seed, driver="mujoco", plant="exact", robot="yam", job=insert_peg):
+def peg_run(seed, driver="mujoco", plant="exact", job=insert_peg):
     random = np.random.default_rng(seed)
-    with Lockstep(robot, driver, plant=plant, scene="peg.xml") as arm:
+    with Lockstep("yam", driver, plant=plant, scene="peg.xml") as arm:
         scene = arm.plant.scene
         seen, side = _start(random, arm, "peg", 0.035)
         scene.body("hole").pose = hole = _somewhere(random, side, 0.0)
@@ -127,14 +131,15 @@ def main():
     parser.add_argument("--first-seed", type=int, default=1000)
     parser.add_argument("--job", choices=["cube", "peg"], help="only this one")
     parser.add_argument("--driver", choices=["mujoco", "emulated"], help="only this one")
-    parser.add_argument("--robot", default="yam")
+    parser.add_argument("--plant", choices=["exact", "rough"], help="only this one")
     options = parser.parse_args()
     seeds = range(options.first_seed, options.first_seed + options.runs)
     runs = {"cube": cube_run, "peg": peg_run}
+    chosen = {options.job, options.driver, options.plant} - {None}
     for job, driver, plant in product(runs, ("mujoco", "emulated"), ("exact", "rough")):
-        if options.job not in (None, job) or options.driver not in (None, driver):
+        if not chosen <= {job, driver, plant}:
             continue
-        outcomes = [runs[job](seed, driver, plant, options.robot) for seed in seeds]
+        outcomes = [runs[job](seed, driver, plant) for seed in seeds]
         troubles, misses, forces = zip(*outcomes, strict=True)
         line = f"{job:4} {driver:8} {plant}  {troubles.count('')} of {len(seeds)}"
         line += f"  off by {1e3 * np.median(misses):.2f} mm, {1e3 * max(misses):.2f} at most"

@@ -11,6 +11,7 @@ from controlsvc import Client, Pose
 PEG = Pose(position=[0.3, 0.08, 0.035])  # its centre
 HOLE = Pose(position=[0.3015, -0.0812, 0.0])  # its bottom, as a camera might see it: 1.9 mm off
 GRIP_HEIGHT_M, HOLE_DEPTH_M = 0.06, 0.03  # from the peg's foot, and from the table
+PLAY_M = 0.0005
 OPEN_M, GRIP_N = 0.05, 25.0
 SOFT_RAD_S, FIRM_RAD_S = 10.0, 18.0  # the tool's stiffness goes with the square of these
 
@@ -60,8 +61,9 @@ def insert_peg(arm, peg=PEG, hole=HOLE):
     # A soft tool lets the chamfer push the peg aside. Slowly, as the blow grows with the speed.
     arm.set_law("full", bandwidth=SOFT_RAD_S)
     entered = lower(arm, hole, mouth + 0.001, mouth - 0.007, speed=0.004)
-    # The hole is where the tool has been pushed to. Aim there, or it would press on the wall.
-    found = Pose(position=[*arm.state().pose.position[:2], 0], quat_xyzw=hole.quat_xyzw)
+    # The peg now lies against a wall, so the hole's middle is a little further that way.
+    pushed = (hole.inverse() @ arm.state().pose).position[:2]
+    found = hole @ Pose(position=[*(pushed + pushed.clip(-PLAY_M, PLAY_M)), 0])
     seated = entered and lower(arm, found, mouth - 0.007, GRIP_HEIGHT_M - 0.001, speed=0.01)
     if seated:
         grip(arm, OPEN_M)

@@ -72,9 +72,10 @@ def test_a_fixed_body_collides_where_it_is_put(tmp_path):
     plant.scene.body("book").pose = Pose(position=[1, 0, 0.979])
     plant.advance(0.5)
     assert plant.scene.force("book") == pytest.approx([0, 0, -0.981], abs=1e-3)
+    plant.payload = Payload(mass_kg=0.1)
     (contact,) = plant.scene.contacts("ball")
     assert (contact.first, contact.second, *contact.normal) == ("ball", "book", 0, 0, 1)
-    assert contact.depth == pytest.approx(-plant.scene.distance("ball", "book"), abs=1e-6)
+    assert contact.depth == pytest.approx(-plant.scene.distance("ball", "book"), abs=1e-9)
 
 
 def test_what_cannot_be_set_or_found_is_refused(tmp_path):

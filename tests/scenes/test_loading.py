@@ -22,6 +22,7 @@ WORKSHOP = """
 <compiler angle="degree" inertiafromgeom="true" boundmass="0.5" fusestatic="true"/>
 <option gravity="0 0 3" integrator="RK4" timestep="0.01"><flag frictionloss="disable"/></option>
 <default><joint damping="3" armature="1"/><geom density="5000"/><general gear="7"/></default>
+<size memory="16K"/>
 <include file="parts/door.xml"/>
 <actuator><position name="opener" joint="drive0" kp="50" gear="1"/></actuator>
 <tendon><fixed name="cord" frictionloss="0.01"><joint joint="drive0" coef="1"/></fixed></tendon>

@@ -9,6 +9,7 @@ import mujoco
 from controlsvc.errors import InvalidInput, shown
 
 _SHIPPED = Path(__file__).parent
+_ROBOTS_BYTES = 16 << 20
 # All other options are how the robot is integrated, which a scene must not change.
 _OWN_OPTIONS = ("wind", "density", "viscosity", "magnetic", "disableactuator", "fricmix", "solmix")
 
@@ -55,6 +56,8 @@ class SceneFile:
             if not name.startswith("_"):
                 setattr(whole.option, name, getattr(robot.option, name))
         whole.compiler.fusestatic = whole.compiler.discardvisual = False
+        if whole.memory >= 0:  # which is then only what the scene needs
+            whole.memory += _ROBOTS_BYTES
         whole.attach(robot, prefix=prefix, frame=whole.worldbody.add_frame())
         for own, number in ignored:
             body = whole.bodies[number]

@@ -96,6 +96,7 @@ class ScenePlant(MujocoPlant):
             self.data.xfrc_applied[own] = data.xfrc_applied[own]
             self.model.body_pos[own] = model.body_pos[own]
             self.model.body_quat[own] = model.body_quat[own]
+            mujoco.mj_forward(self.model, self.data)  # or nothing would touch until the next step
 
     def _check_start(self) -> None:
         mujoco.mj_forward(*self._posed())

@@ -104,8 +104,8 @@ def test_shapes_replace_the_drawn_fingers_but_not_the_palm(tmp_path):
 
 
 def finger(name, kind, at, axis, limits, pad, mimic=""):
-    return f"""<joint name="{name}_finger" type="{kind}"><parent link="stick"/><child link="{name}"/>
-      <origin xyz="{at}"/><axis xyz="{axis}"/>{mimic}
+    return f"""<joint name="{name}_finger" type="{kind}"><parent link="stick"/>
+      <child link="{name}"/><origin xyz="{at}"/><axis xyz="{axis}"/>{mimic}
       <limit lower="{limits[0]}" upper="{limits[1]}" effort="5" velocity="1"/></joint>
       <link name="{name}">{drawn("collision", PAD, pad)}</link>"""
 

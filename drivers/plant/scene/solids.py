@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from controlsvc.config.shapes import LinkBox, LinkCapsule, LinkShape, LinkShapes, LinkSphere
-from controlsvc.errors import DriverError, ModelError, shown
+from controlsvc.errors import ModelError, shown
 from controlsvc.loading.meshes import MESH_SUFFIXES, MeshPaths
 from controlsvc.mechanics import Link
 from controlsvc.mechanics.description import Visual
@@ -77,13 +77,8 @@ def solid_of(shape: LinkShape) -> Solid:
 
 def _pieces(link: Link, visual: Visual, meshes: MeshPaths) -> list[Array]:
     """The vertices of each solid piece of a mesh, or of all of it if any piece is flat."""
-    try:
-        import trimesh
-    except ModuleNotFoundError:
-        raise DriverError(
-            "Meshes need trimesh. Install it with: pip install 'controlsvc[mujoco]'",
-            code="missing_extra",
-        ) from None
+    import trimesh  # slow to import, and most robots have no mesh
+
     what = f"The mesh {shown(visual.mesh, 300)} of link {shown(link.name)}"
     if (path := meshes.find(visual.mesh or "")) is None:
         raise ModelError(

@@ -19,7 +19,7 @@ _MODE_STYLES = {"disabled": "bold", "fault": "bold white on red", "lowering": "b
 def dashboard(
     robot: Description, daemon: DaemonInfo, states: Sequence[State], group: str | None = None
 ) -> Group:
-    """The last of `states`, which may be one `group`'s. The timing is the worst among them."""
+    """The last of `states`, which may be one `group`'s. Timing and clearance are their worst."""
     state = states[-1]
     heading = _text(f"{robot.name}{f' ({group})' if group else ''} on {daemon.driver}  ")
     heading += _mode(state)
@@ -70,6 +70,7 @@ def _facts(robot: Description, states: Sequence[State]) -> Iterator[tuple[str, T
     compute_time = 1e6 * max(each.compute_time for each in states)
     limits = sorted({limit for each in states for limit in each.limits})
     yield "Limits", _text(", ".join(limits), "yellow") if limits else _text("none active")
+    yield from _clearance(states)
     timing = f"{lateness:.0f} µs late, {compute_time:.0f} µs in a tick"
     yield "Timing", _text(f"{robot.rate_hz:g} Hz, {state.missed_ticks} missed; {timing}")
     for joint, error in state.drive_errors.items():
@@ -78,6 +79,20 @@ def _facts(robot: Description, states: Sequence[State]) -> Iterator[tuple[str, T
         yield from _doings(state)
     for name, counters in state.buses.items():
         yield f"Bus {name}", _text(", ".join(f"{n} {kind}" for kind, n in counters.items()))
+
+
+def _clearance(states: Sequence[State]) -> Iterator[tuple[str, Text]]:
+    """The least among `states`."""
+    found = [
+        (each.clearance, each.clearance_pair)
+        for each in states
+        if each.clearance is not None and each.clearance_pair
+    ]
+    if found:
+        distance, pair = min(found)
+        acts = any(name.startswith("clearance:") for each in states for name in each.limits)
+        style = "red" if distance < 0 else "yellow" if acts else ""
+        yield "Clearance", _text(f"{1e3 * distance:z.1f} mm, {' to '.join(pair)}", style)
 
 
 def _tracking(state: State) -> Iterator[tuple[str, Text]]:

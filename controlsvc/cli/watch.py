@@ -30,7 +30,7 @@ def command(
 ) -> None:
     """Show mode, joints, torques, temperatures, limits and timing until Ctrl-C.
 
-    The limits and the timing are the worst of the last second's ticks. It never takes control.
+    Limits, clearance and timing are the worst of the last second's ticks. It never takes control.
     """
     with Client(endpoint, key=key) as arm, arm.subscribe() as published:
         robot = part(arm, group).describe()

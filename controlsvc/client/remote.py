@@ -10,9 +10,10 @@ import msgspec
 from controlsvc.client.arm import Arm
 from controlsvc.client.session import Session
 from controlsvc.client.subscription import Subscription
+from controlsvc.errors import Refused
 from controlsvc.protocol import DEFAULT_ENDPOINT
 from controlsvc.protocol.commands import ClientCommand
-from controlsvc.protocol.description import DaemonInfo, Description, RobotModel
+from controlsvc.protocol.description import DaemonInfo, Description, RobotModel, Surroundings
 from controlsvc.protocol.endpoint import TcpEndpoint, parse_endpoint
 from controlsvc.protocol.keys import ClientKey, load_key
 from controlsvc.protocol.state import State
@@ -64,6 +65,16 @@ class Client(Arm):
     def urdf(self) -> RobotModel:
         """The daemon's URDF and armature, to build the same model here."""
         return msgspec.convert(self._session.ask({"op": "urdf"})["model"], RobotModel)
+
+    def surroundings(self) -> Surroundings:
+        """The obstacles and held shapes that any client has set."""
+        try:
+            reply = self._session.ask({"op": "surroundings"})
+        except Refused as refusal:
+            if refusal.code != "unknown_op":
+                raise
+            return Surroundings()  # an older daemon
+        return msgspec.convert(reply["surroundings"], Surroundings)
 
     def subscribe(self, newest_only: bool = False) -> Subscription:
         """Every state from now on; or, with `newest_only`, the newest whenever you ask."""

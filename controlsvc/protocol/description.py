@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from controlsvc.errors import InvalidInput, shown
+from controlsvc.shapes import Shape
 from controlsvc.text import choices
 
 
@@ -80,3 +81,12 @@ class RobotModel(msgspec.Struct, frozen=True, kw_only=True):
     urdf: bytes
     source: str  # the robot file's path on the daemon's machine
     armature: tuple[float, ...]
+    shapes: dict[str, Any] = {}  # the robot file's [shapes.links]
+
+
+class Surroundings(msgspec.Struct, frozen=True, kw_only=True):
+    """The shapes that clients have set, as the loop last accepted them."""
+
+    obstacles: tuple[Shape, ...] = ()
+    obstacles_age: float = 0.0  # [s] since they were set
+    held: dict[str, tuple[Shape, ...]] = {}  # by group; under "" if the robot names none

@@ -40,6 +40,10 @@ class GetUrdf(Command, frozen=True, kw_only=True, tag="urdf"):
     """Give what a client needs to build the daemon's model."""
 
 
+class GetSurroundings(Command, frozen=True, kw_only=True, tag="surroundings"):
+    """Give the obstacles and the held shapes."""
+
+
 class Renew(Command, frozen=True, kw_only=True, tag="renew"):
     """Do nothing but what every message does: renew the sender's lease and tell the time."""
 
@@ -58,7 +62,7 @@ _OPS: dict[str, type[Command]] = {
     **COMMANDS,
     **{
         str(kind.__struct_config__.tag): kind
-        for kind in (Describe, GetState, GetUrdf, Renew, TakeControl, Release)
+        for kind in (Describe, GetState, GetUrdf, GetSurroundings, Renew, TakeControl, Release)
     },
 }
 

@@ -26,9 +26,11 @@ from controlsvc.protocol.description import DaemonInfo, RobotModel
 from controlsvc.protocol.messages import MAX_BURST, MAX_MESSAGES_PER_S, Envelope
 from controlsvc.service.lease import Ending, Lease, Peer
 from controlsvc.service.requests import RequestQueue
+from controlsvc.service.surroundings import KnownSurroundings
 
 _NO_ENVELOPE = Envelope()
 _URDF_COST = 100  # in messages, since the reply is large
+_SURROUNDINGS_COST = 10
 _STOPPED = Refused("A stop dropped this command. Send enable to move again.", code="stopped")
 _SHUTTING_DOWN = Refused("The daemon is shutting down.", code="shutting_down")
 _RATE_LIMITED = Refused(
@@ -79,7 +81,13 @@ class Gateway:
             "state_endpoint": state_endpoint,
         }
         armature = tuple(joint.armature for joint in robot.joints)
-        self._model = RobotModel(urdf=robot.urdf, source=robot.source, armature=armature)
+        self._model = RobotModel(
+            urdf=robot.urdf,
+            source=robot.source,
+            armature=armature,
+            shapes=msgspec.to_builtins(robot.settings.shapes.links),
+        )
+        self._surroundings = KnownSurroundings(robot.groups[0].name)
         self._packer = Packer(robot)
         self._paid_until: dict[Peer, float] = {}
 
@@ -125,6 +133,9 @@ class Gateway:
             case messages.GetUrdf():
                 self._charge(now, peer, _URDF_COST)
                 self._reply(message, model=self._model)
+            case messages.GetSurroundings():
+                self._charge(now, peer, _SURROUNDINGS_COST)
+                self._reply(message, surroundings=self._surroundings.at(now))
             case messages.Release():
                 self.lease.release(peer, quoted)
                 message.envelope = Envelope(id=message.envelope.id)
@@ -141,7 +152,7 @@ class Gateway:
                 self.lease.claim(now, peer, quoted)
                 self._packer.check(command := cast(ClientCommand, op))
                 pieces = command.pieces() if isinstance(command, FollowTrajectory) else [command]
-                self._requests.add([*pieces], peer, partial(self._answer, message))
+                self._requests.add([*pieces], peer, partial(self._ran, message, command))
 
     def _admit(self, now: float, message: Incoming) -> None:
         """Raise Refused unless the sender may command, and meant this daemon and this moment."""
@@ -175,6 +186,13 @@ class Gateway:
     def _lease_ended(self, ending: Ending) -> None:
         command = LeaseEnded(taken_over=ending == "taken_over")
         self._requests.interrupt(command, _DROPPED_WITH_LEASE[ending])
+
+    def _ran(
+        self, message: Incoming, command: ClientCommand, number: int, refusal: Refused | None
+    ) -> None:
+        if refusal is None:
+            self._surroundings.accepted(command, self._clock())
+        self._answer(message, number, refusal)
 
     def _answer(self, message: Incoming, number: int, refusal: Refused | None) -> None:
         if refusal is not None:

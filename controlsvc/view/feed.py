@@ -46,7 +46,9 @@ class Feed:
         may_have_restarted = self._clock() - self._heard_at > MAX_AGE_S or state.tick < self._tick
         if may_have_restarted:
             robot = msgspec.structs.replace(self._arm.describe(), rate_hz=self.robot.rate_hz)
-            self._same_robot = robot == self.robot and self._arm.urdf().urdf == self.model.urdf
+            model = self._arm.urdf()
+            same_model = (model.urdf, model.shapes) == (self.model.urdf, self.model.shapes)
+            self._same_robot = robot == self.robot and same_model
         if state.tick != self._tick:
             self._tick, self._advanced_at = state.tick, asked_at
         self._heard_at = self._clock()

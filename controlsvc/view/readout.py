@@ -28,12 +28,21 @@ def readout(
             "Λ": " ".join(f"{mass:.1f}" if mass < 1e4 else "∞" for mass in masses[name]) + " kg",
         }
         rows += (_row(label, text, name) for label, text in facts.items())
+    if nearest := clearance(state):
+        rows.append(_row("Clearance", nearest))
     rows.append(_row("Limits", ", ".join(state.limits) or "none active"))
     rows.append(_row("Missed", f"{state.missed_ticks} ticks"))
     heading = f"<b>{escape(robot.name)}</b> on {escape(daemon.driver)}{_mode(state, 'Mode')}"
     width = "width:100%;" if state.groups else ""
     table = f'<table style="{width}font-variant-numeric:tabular-nums">{"".join(rows)}</table>'
     return f'<div style="padding:0.2em 0.9em 0.6em;font-size:0.85em">{heading}{table}</div>'
+
+
+def clearance(state: State) -> str:
+    """The nearest pair as plain text, or ""."""
+    if state.clearance is None or state.clearance_pair is None:
+        return ""
+    return f"{1e3 * state.clearance:z.0f} mm, {' to '.join(state.clearance_pair)}"
 
 
 def _row(label: str, text: str, group: str = "") -> str:

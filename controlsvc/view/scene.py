@@ -13,6 +13,7 @@ from controlsvc.mechanics.description import Visual
 from controlsvc.pose import Pose
 from controlsvc.protocol.description import Description, RobotModel
 from controlsvc.protocol.state import State
+from controlsvc.view.clearance import ClearanceMarks
 from controlsvc.view.marks import LAYERS, Marks
 from controlsvc.view.meshes import MeshFinder
 from controlsvc.view.placing import along, place
@@ -57,6 +58,9 @@ class Scene:
             title: [marks.layers[title] for marks in self.marks.values()] for title in LAYERS
         }
         self._add_tables()
+        paths = {name: node.name for name, node in self._links.items()}
+        self.clearance = ClearanceMarks(scene, robot, source, self._urdf, paths, size)
+        self.layers |= self.clearance.layers
 
     def update(self, state: State) -> None:
         if not drawable(state):
@@ -65,6 +69,7 @@ class Scene:
         poses = self._urdf.link_poses(positions)
         for name, pose in poses.items():
             place(self._links[name], pose)
+        self.clearance.update(state)
         mass_matrix = self._model.mass_matrix(state.q)
         for name, own in (state.groups or {"": state}).items():
             tool = self._tools[name]

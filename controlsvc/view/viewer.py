@@ -143,6 +143,10 @@ class Viewer:
             with suppress(ControlError):  # the feed is about to meet it too
                 masses = {name: marks.masses for name, marks in self._scene.marks.items()}
                 self._readout.content = readout(self._feed.robot, self._arm.daemon(), state, masses)
+                # At this pace, however often a client replaces the obstacles.
+                surroundings = self._arm.surroundings()
+                with self._server.atomic():
+                    self._scene.clearance.show_surroundings(surroundings)
 
 
 def _toggle(

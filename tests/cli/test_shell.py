@@ -150,6 +150,22 @@ def test_watch_redraws_a_terminal_until_ctrl_c():
     assert b"\x1b[1A" in seen
 
 
+def test_the_dashboard_gives_the_least_clearance_and_its_pair(arm):
+    def shown(*nearest):
+        states = [
+            dataclasses.replace(arm.state(), clearance=distance, clearance_pair=pair)
+            for distance, pair in nearest
+        ]
+        console = Console(width=80)
+        with console.capture() as capture:
+            console.print(dashboard(arm.describe(), arm.daemon(), states))
+        return capture.get()
+
+    text = shown((0.0123, ("[red]hand", "obstacle3")), (0.2, ("link1", "table")))
+    assert "12.3 mm, [red]hand to obstacle3" in text
+    assert "Clearance" not in shown((None, None))
+
+
 def test_the_dashboard_fits_80_columns_and_keeps_names_as_text(arm):
     robot = msgspec.structs.replace(arm.describe(), name="[red]a\x1b[2Jb")
     state = dataclasses.replace(

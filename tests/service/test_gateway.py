@@ -351,3 +351,23 @@ def test_a_second_shutdown_is_not_merged_with_the_first(bench):
     bench.run_loop()
     assert bench.ops() == ["shutdown", "shutdown"]
     assert bench.replies[0]["error"] == "shutting_down"
+
+
+def test_a_watcher_is_told_the_shapes_that_the_loop_accepted(bench):
+    def told():
+        return bench.call(WATCHER, "surroundings")["surroundings"]
+
+    ball = {"shape": "sphere", "center": [1.0, 0.0, 0.0], "radius": 0.1}
+    bench.send(POLICY, "set_obstacles", obstacles=[ball])
+    bench.send(WATCHER, "surroundings")
+    assert bench.replies[-1]["surroundings"] == {"obstacles": [], "obstacles_age": 0, "held": {}}
+    bench.run_loop()
+    bench.call(POLICY, "set_held_object", shapes=[ball, ball])
+    bench.wait(0.25)
+    bench.send(POLICY, "set_obstacles", obstacles=[])
+    bench.requests.refuse(len(bench.loop), Refused("No.", code="no_shapes"))
+    bench.run_loop()
+    bench.wait(2.0)  # the lease lapses
+    assert told() == {"obstacles": [ball], "obstacles_age": 2.25, "held": {"": [ball, ball]}}
+    bench.call(OPERATOR, "set_obstacles", obstacles=[])
+    assert told()["obstacles"] == []

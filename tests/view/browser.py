@@ -155,7 +155,7 @@ class Page:
     @contextmanager
     def bare(self):
         """With only the arms and their targets, which are drawn in half the time."""
-        layers = "Trail", "Workspace", "External force", "Ellipsoid"
+        layers = "Trail", "Workspace", "External force", "Ellipsoid", "Shapes", "Nearest pair"
         boxes = [self.tab.get_by_label(layer) for layer in layers]
         for box in boxes:
             box.uncheck()

@@ -17,7 +17,7 @@ from controlsvc.view.readout import clearance
 from controlsvc.view.solids import Solids
 
 _COASTING_S = 0.5  # for which the loop carries an obstacle on
-_TEAL, _VIOLET, _ORANGE = (40, 170, 190), (140, 80, 210), (235, 110, 40)
+_TEAL, _VIOLET, _SLATE = (40, 170, 190), (140, 80, 210), (40, 55, 110)
 _GREY, _RED = (70, 75, 85), (229, 30, 40)
 
 
@@ -47,7 +47,7 @@ class ClearanceMarks:
             name: Solids(scene, f"{links[group.tool]}/held{i}", _VIOLET, 0.6)
             for i, (name, group) in enumerate(self._groups.items())
         }
-        self._obstacles = Solids(scene, "/obstacles", _ORANGE, 0.45, span=2 * size)
+        self._obstacles = Solids(scene, "/obstacles", _SLATE, 0.45, span=2 * size)
         layer = scene.add_frame("/nearest", show_axes=False)
         self._pair = scene.add_frame("/nearest/pair", show_axes=False, visible=False)
         self._line = scene.add_cylinder("/nearest/pair/line", 1.0, 1.0, _GREY, cast_shadow=False)

@@ -38,8 +38,8 @@ def served(tmp_path_factory):
         Client(daemon.endpoint) as robot,
     ):
         url = viewer.stdout.readline().split()[-1].decode()
-        take_home(robot)
         page = Page(browser, url)
+        take_home(robot)
         yield robot, page
         assert not page.errors
         assert all(each.startswith((url, "blob:", "data:")) for each in page.requests)

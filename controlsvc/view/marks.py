@@ -68,7 +68,7 @@ class Marks:
         )
         limits = msgspec.convert(group.limits, LimitSettings)
         base, table = msgspec.convert(group.base, Offset).pose, limits.table
-        self.table = table and base @ along(table.point, table.normal)
+        self.table = None if table is None else base @ along(table.point, table.normal)
         if edges := _walls(limits, size):
             walls = scene.add_line_segments(
                 f"{root}/workspace/walls", np.array(edges), (110, 190, 140), thickness=0.002 * size

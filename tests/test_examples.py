@@ -55,6 +55,15 @@ def test_wiping_presses_with_10_n_on_a_table_that_it_was_not_told_of(run):
     assert states[-1].pose.distance_to(states[0].pose) < 0.001
 
 
+def test_the_elbow_dodges_a_ball_and_a_move_through_a_pole_is_refused(run):
+    printed, states, _ = run("obstacles.py")
+    assert "would meet obstacle0" in printed
+    assert min(state.clearance for state in states) > 0.003
+    assert max(abs(state.q[0]) for state in states) > 0.3
+    dodging = [state for state in states if state.mode == "cartesian"]
+    assert np.ptp(positions(dodging), axis=0).max() < 0.001
+
+
 def test_wiping_without_a_table_says_so_and_goes_back():
     with testing.Lockstep("panda") as arm:
         start = arm.state().pose

@@ -14,6 +14,7 @@ from benchmarks.scenarios import Side, Trial, shipped, sides
 from controlsvc import ControlError
 from controlsvc.collision.probe import Probe
 from controlsvc.errors import Refused
+from controlsvc.names import Limit
 from controlsvc.pose import Array
 from controlsvc.shapes import Shape, Sphere
 
@@ -61,7 +62,7 @@ def episode(name: str, seed: int) -> Outcome:
     def judge() -> tuple[str, float, float, bool]:
         truth.place(trial.plant.q + trial.plant.play)
         now = [_after(each, trial.now() - began) for each in obstacles]
-        limited = any(limit.startswith("clearance") for limit in trial.state().limits)
+        limited = bool(record.limits[Limit.CLEARANCE])
         return truth.touches(now), record.clearance.distance, truth.finger_depth(), limited
 
     aim = _pick(random, [each for each in AIMS if _is_possible(each, name)])

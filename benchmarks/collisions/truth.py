@@ -17,6 +17,7 @@ from controlsvc.shapes import Box, Capsule, Plane, Shape, Sphere
 
 # By joint. These wrists are drawn as solid stubs, which run into each other in the gimbal.
 _NESTED_WRISTS = {"puma560": [(4, 6)], "openarm2_bimanual": [(5, 7), (12, 14)]}
+_ASK = coal.CollisionRequest()
 DRAWN_WIDTH = 0.02  # [m] between the fingers that the shipped URDFs draw
 _FINGER_SIZE = 0.03  # [m]: a box on a tool that is thinner than this both ways
 
@@ -49,6 +50,9 @@ class Truth:
                 continue
             if a != b and a != self._model.parents[b] and b != self._model.parents[a]:
                 self._solids.addCollisionPair(pinocchio.CollisionPair(i, j))
+        for solid in solids:
+            solid.geometry.computeLocalAABB()
+        self._geometries = [solid.geometry for solid in solids]
         self._data, self._placed = self._model.createData(), self._solids.createData()
         self.place(robot.per_joint("home"))
         for pair in self._touching_pairs():
@@ -67,15 +71,23 @@ class Truth:
         for index in self._touching_pairs():
             pair = self._solids.collisionPairs[index]
             return f"{self.names[pair.first]} and {self.names[pair.second]}"
+        if self._table is None and not obstacles:
+            return ""
+        placed = [(i, *self._solid(i)) for i in self._moving]
+        centres = np.array([place.transform(solid.aabb_center) for _, solid, place in placed])
+        radii = np.array([solid.aabb_radius for _, solid, _ in placed])
         table = None if self._table is None else Plane((0, 0, self._table))
         for shape in filter(None, (table, *obstacles)):
-            other = _in_coal(shape)
-            for i in self._moving:
-                if i in self._fingers and shape is table:
-                    continue
-                if coal.collide(
-                    *self._solid(i), *other, coal.CollisionRequest(), coal.CollisionResult()
-                ):
+            other, place = _in_coal(shape)
+            if isinstance(shape, Plane):
+                gaps = centres @ other.n - other.d
+            else:
+                other.computeLocalAABB()
+                gaps = np.linalg.norm(centres - place.getTranslation(), axis=1) - other.aabb_radius
+            for near in np.flatnonzero(gaps <= radii):
+                i, *solid = placed[near]
+                excused = i in self._fingers and shape is table
+                if not excused and coal.collide(*solid, other, place, _ASK, coal.CollisionResult()):
                     return f"{self.names[i]} and {'the table' if shape is table else shape}"
         return ""
 
@@ -91,8 +103,7 @@ class Truth:
 
     def _solid(self, index: int) -> tuple[coal.CollisionGeometry, coal.Transform3s]:
         place = self._placed.oMg[index]
-        geometry = self._solids.geometryObjects[index].geometry
-        return geometry, coal.Transform3s(place.rotation, place.translation)
+        return self._geometries[index], coal.Transform3s(place.rotation, place.translation)
 
     def _touching_pairs(self) -> list[int]:
         if not pinocchio.computeCollisions(self._solids, self._placed, False):

@@ -10,6 +10,8 @@ import msgspec
 
 __all__ = ["Box", "Capsule", "Plane", "Sphere"]
 
+COASTING_S = 0.5  # for which an obstacle keeps its velocity
+
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 

@@ -14,8 +14,7 @@ from controlsvc.link.tick import MoveStatus
 from controlsvc.mechanics.spatial import load6, motion_at, store6
 from controlsvc.mechanics.vectors import IDENTITY, ZERO, add, load, norm, scale, store
 from controlsvc.runtime.core import Core
-
-COASTING = 0.5  # [s] for which an obstacle keeps its velocity
+from controlsvc.shapes import COASTING_S
 
 
 @kernel
@@ -75,6 +74,6 @@ def _move_obstacles(geometry: Geometry, now: float, horizon: float) -> None:
     for item in geometry.items[geometry.first_obstacle : geometry.count]:
         velocity = load(item.opening)
         if velocity != ZERO:
-            carry(item.local, scale(velocity, min(age, COASTING)), IDENTITY, item.placed)
-            store(item.twist, velocity if age < COASTING else ZERO)
+            carry(item.local, scale(velocity, min(age, COASTING_S)), IDENTITY, item.placed)
+            store(item.twist, velocity if age < COASTING_S else ZERO)
             item.lookout = norm(load(item.twist)) * horizon

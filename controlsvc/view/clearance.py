@@ -11,12 +11,11 @@ from controlsvc.config.shapes import LinkCapsule, LinkShape, LinkShapes, LinkSph
 from controlsvc.mechanics.description import Description as Urdf
 from controlsvc.protocol.description import Description, RobotModel, Surroundings
 from controlsvc.protocol.state import State
-from controlsvc.shapes import Box, Capsule, Shape, Sphere
+from controlsvc.shapes import COASTING_S, Box, Capsule, Shape, Sphere
 from controlsvc.view.placing import along, place
 from controlsvc.view.readout import clearance
 from controlsvc.view.solids import Solids
 
-_COASTING_S = 0.5  # for which the loop carries an obstacle on
 _TEAL, _VIOLET, _SLATE = (40, 170, 190), (140, 80, 210), (40, 55, 110)
 _GREY, _RED = (70, 75, 85), (229, 30, 40)
 
@@ -75,7 +74,7 @@ class ClearanceMarks:
         self._show_pair(state)
 
     def show_surroundings(self, surroundings: Surroundings) -> None:
-        age = min(surroundings.obstacles_age, _COASTING_S)
+        age = min(surroundings.obstacles_age, COASTING_S)
         self._obstacles.show(_carried(shape, age) for shape in surroundings.obstacles)
         for name, solids in self._held.items():
             solids.show(surroundings.held.get(name, ()))

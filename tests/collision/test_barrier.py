@@ -1,5 +1,6 @@
 """The clearance barrier, judged by the true geometry in coal."""
 
+import daqp
 import numpy as np
 import pytest
 
@@ -152,6 +153,20 @@ def test_no_obstacle_pushes_the_arm_through_its_table_or_a_limit(plant):
     assert arm.true_pose().position[2] < 0.2
     assert (found, arm.state().fault) == ([], None)
     assert ((each("lower") < q) & (q < each("upper")) & (abs(qd) < each("max_velocity"))).all()
+
+
+def test_daqp_gets_no_more_hard_rows_than_joints(monkeypatch):
+    """With more it can write beyond its memory."""
+    hard, solve = [], daqp.solve
+    monkeypatch.setattr(
+        daqp, "solve", lambda *p, **k: hard.append(sum(p[5] == 0)) or solve(*p, **k)
+    )
+    arm = Trial("yam", "rough", "sim").at_home()
+    for z in np.arange(0.6, -0.1, -0.01):
+        arm.set_obstacles([Plane((0, 0, z), (0, 0.5, -1), velocity=(0, 0, -1))], wait=False)
+        arm.servo_torque(np.full(6, 20.0 * np.sign(np.sin(20 * z))))
+        arm.sleep(0.01)
+    assert set(hard) == {6}
 
 
 def test_an_obstacle_that_is_not_sent_again_stops_after_half_a_second():

@@ -3,6 +3,7 @@
 import daqp
 import numpy as np
 import pytest
+from scipy.linalg import block_diag
 
 from controlsvc.control.barriers.direct import ActiveSet, solve_directly
 from controlsvc.control.barriers.table import BarrierTable
@@ -36,6 +37,25 @@ def test_it_finds_what_daqp_does_or_leaves_the_program_to_it():
     assert (False, True) not in outcomes
     assert outcomes.count((False, False)) > 50
     assert outcomes.count((True, True)) > 10 * outcomes.count((True, False))
+
+
+def test_a_push_gives_way_as_if_it_had_a_slack_of_its_own():
+    rng, table, active, compared = np.random.default_rng(5), BarrierTable(), ActiveSet(), 0
+    for _ in range(500):
+        cost, linear, rows, most, least = random_program(rng, table)
+        n, pushed = len(cost), np.flatnonzero(rng.random(len(rows)) < 0.3)
+        most[n + pushed], least[n + pushed] = most[n + pushed] - 3.0, -1e30
+        table.most[: len(most)], table.least[: len(most)] = most, least
+        table.pushes[:], table.pushes[n + pushed] = 0.0, 3.0
+        if not solve_directly(table.array[0], active.array[0]):
+            continue
+        gives = 0.05 * np.diag(rows @ np.linalg.solve(cost, rows.T))[pushed]
+        whole = np.c_[np.r_[np.eye(n), rows], -np.eye(len(most))[:, n + pushed]]
+        costs = block_diag(cost, np.diag(1 / gives))
+        change = daqp.solve(costs, np.r_[linear, 0 * gives], whole, most, least, primal_tol=1e-9)[0]
+        assert table.change[:n] == pytest.approx(change[:n], rel=1e-5, abs=1e-5)
+        compared += len(pushed) > 0
+    assert compared > 250
 
 
 def test_a_bound_that_is_not_a_number_changes_nothing():

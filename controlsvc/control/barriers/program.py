@@ -1,14 +1,13 @@
 """Keeps every limit by the least change to the wanted acceleration: a small quadratic program."""
 
 import daqp
-import numpy as np
 
 from controlsvc.collision.survey import Lookout
 from controlsvc.control.barriers.clearance import bound_clearances
 from controlsvc.control.barriers.direct import solve_directly
 from controlsvc.control.barriers.joint import bound_joints
 from controlsvc.control.barriers.speed import bound_speed
-from controlsvc.control.barriers.table import HARD, MAX_ROWS, SOFT, BarrierTable, clear_table
+from controlsvc.control.barriers.table import MAX_ROWS, BarrierTable, clear_table
 from controlsvc.control.barriers.torque import bound_torques
 from controlsvc.control.barriers.wall import bound_walls
 from controlsvc.control.group import Activity, GroupControl
@@ -24,13 +23,11 @@ from controlsvc.pose import Array
 
 _ROTATION_WEIGHT = 0.2**2  # [m²]: a radian of tool error counts as 0.2 m
 _JOINT_WEIGHT = 0.05**2
-# The share of an obstacle's push that may go unmet. Less would flail every joint of a pinned arm.
-_PUSH_GIVES = 0.05
 _CLAIMED = 1000.0  # times its cost, for a joint in joint space beside tools: they give way to it
 
 
 class Solver:
-    """Solves a table's program in which a bound may have to give way, into its `change`."""
+    """Solves a table's program whose bounds cannot all be kept, into its `change`."""
 
     def __init__(self, table: BarrierTable) -> None:
         n = table.joints
@@ -50,20 +47,10 @@ class Solver:
 
     def solve(self) -> None:
         """On failure the change stays zero, which counts as a broken limit; the gate still acts."""
-        table, program = self._table, self._programs[self._table.entries]
-        if table.pushed:  # no obstacle may push the arm through another limit
-            pushes = table.pushes[: table.entries]
-            softness = np.where(pushes, np.int32(SOFT), np.int32(HARD))
-            if self._solves(*program[:-1], softness, rho_soft=_PUSH_GIVES):
-                return
-            table.most[: table.entries] += pushes
-        self._solves(*program)
-
-    def _solves(self, *program: object, **settings: float) -> bool:
-        change, _, outcome, _ = daqp.solve(*program, iter_limit=200, **settings)
+        # daqp 0.11 can overrun its memory on more hard rows than joints, so mark no others hard.
+        change, _, outcome, _ = daqp.solve(*self._programs[self._table.entries], iter_limit=200)
         if outcome > 0:
             self._change[:] = change
-        return bool(outcome > 0)
 
 
 @kernel
@@ -105,9 +92,14 @@ def build_program(
     needed = False
     for entry in range(table.entries):
         needed |= table.least[entry] > 0.0 or table.most[entry] < 0.0
-    if needed:
-        _write_cost(tree, groups, tasks, slows and not table.unled)
-    return needed and (table.pushed or not solve_directly(table, tree.active_set))
+    if not needed:
+        return False
+    _write_cost(tree, groups, tasks, slows and not table.unled)
+    if solve_directly(table, tree.active_set):
+        return False
+    for entry in range(table.entries):  # no obstacle may push the arm through another limit
+        table.most[entry] += table.pushes[entry]
+    return True
 
 
 @kernel

@@ -3,7 +3,7 @@
 import math
 
 from controlsvc.collision.building import shape_item
-from controlsvc.collision.geometry import Geometry
+from controlsvc.collision.geometry import RENEWED, Geometry
 from controlsvc.collision.solids import Solid, carry
 from controlsvc.jit import kernel
 from controlsvc.layout import HELD, Rows
@@ -43,7 +43,7 @@ def put_obstacles(
         is_new = j >= geometry.count or kind != solid.kind or moved > _JUMP
         for i in range(geometry.first_table):
             geometry.known[i, j] = -math.inf
-            geometry.slack[i, j] = math.inf if is_new else geometry.slack[i, j]
+            geometry.slack[i, j] = RENEWED if is_new else geometry.slack[i, j]
         store(item.opening, load(shapes[k, 11:]))
         store6(item.twist, (load(item.opening), ZERO))
         item.lookout = 0.0
@@ -60,7 +60,7 @@ def put_held(
         geometry.items[i].local.kind = geometry.items[i].placed.kind = Kind.NONE
         if k < len(shapes):
             shape_item(geometry.items[i:], shapes[k], flange)
-        geometry.slack[i, :] = geometry.slack[:, i] = math.inf
+        geometry.slack[i, :] = geometry.slack[:, i] = RENEWED
         geometry.known[i, :] = geometry.known[:, i] = -math.inf
 
 

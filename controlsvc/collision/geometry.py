@@ -14,6 +14,7 @@ from controlsvc.layout import (
     HELD,
     JOINTS,
     OBSTACLES,
+    Array2,
     Array3,
     Array6,
     Layout,
@@ -43,6 +44,8 @@ _ALL = _OWN + GROUPS.capacity + OBSTACLES
 # A pair that starts too close is not pushed apart. Its margin waits, this far behind it.
 PLAY = 0.001  # [m]
 
+RENEWED = -1.0  # in place of a slack: one of the two has just been set anew
+
 PerPair: TypeAlias = Annotated[Array, _OWN, _ALL]
 """By two solids' numbers, the lower first."""
 
@@ -61,6 +64,7 @@ class Item(Layout):
     placed: Solid  # in the robot's frame
     twist: Array6  # about that frame's origin
     lookout: float  # [m] around it that its motion may need for braking
+    granted: Array2  # the most slack that it has to an obstacle or a held shape; and had before
     part: int  # see config/parts.py
     link: int  # the robot's joint that carries it, or BASE
     joints: int  # a bit for each that moves it

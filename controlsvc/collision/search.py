@@ -15,7 +15,7 @@ from controlsvc.pose import Array
 
 _NODES = 512  # of each tree
 _BRANCH = 0.25  # [m], as `travel` counts
-_BRANCHES_A_CALL = 4
+_BRANCHES_A_CALL = 2
 _WIDENING = 0.002  # of a joint's range, for each posture drawn
 
 
@@ -34,6 +34,7 @@ class Search(Layout):
     upper: PerJoint
     stage: Stage
     draws: int
+    involved: int  # a bit for each joint that has led to a collision; no others swing wide
     seed: int
     side: int  # the tree that grows
     chasing: bool  # toward the other's newest node, and not a random one
@@ -54,7 +55,7 @@ def search_on(searches: Rows[Search], geometries: Rows[Geometry]) -> None:
     if search.stage == Stage.SHORTENING:
         _shorten(search, geometry)
     if not search.draws:
-        search.sizes[:], search.seed, search.chasing = 1, 1, False
+        search.sizes[:], search.seed, search.chasing, search.involved = 1, 1, False, 0
     for _ in range(_BRANCHES_A_CALL):
         if search.stage == Stage.GROWING:
             _grow(search, geometry)
@@ -76,6 +77,8 @@ def _grow(search: Search, geometry: Geometry) -> None:
     for i in range(geometry.joint_count):
         nodes[size, i] = nodes[nearest, i] + share * (search.aim[i] - nodes[nearest, i])
     if line_collides(search.preview, geometry, nodes[nearest], nodes[size]):
+        preview, items = search.preview, geometry.items
+        search.involved |= items[preview.first].joints ^ items[preview.second].joints
         search.side, search.chasing = side if search.chasing else 1 - side, False
         return
     search.parents[side, size], search.sizes[side] = nearest, size + 1
@@ -89,8 +92,8 @@ def _grow(search: Search, geometry: Geometry) -> None:
 @kernel
 def _draw(search: Search, count: int) -> None:
     search.draws += 1
-    spread = min(0.1 + _WIDENING * search.draws, 1.0)
     for i in range(count):
+        spread = min(0.1 + _WIDENING * search.draws, 1.0) * (search.involved >> i & 1)
         start, goal, whole = (
             search.nodes[0, 0, i],
             search.nodes[1, 0, i],

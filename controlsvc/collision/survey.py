@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from controlsvc.collision.distance import feature, feature_count, feature_floor, least_gap, slab
 from controlsvc.collision.geometry import (
     PLAY,
+    RENEWED,
     Excuse,
     Geometry,
     Item,
@@ -31,6 +32,7 @@ from controlsvc.pose import Array
 _MOST_APPROACHES = 24
 SPURT = 0.15  # [m/s] that any gap may begin to close at before the next look
 _TWITCH = 0.5  # [rad/s] that any link may begin to turn at, likewise
+_SAME_OBSTACLE = 0.004  # [m] closer than any before, by which a new one may push the arm back
 _SAME_POINT, _ROUNDING = 0.002, 1e-12  # [m]
 
 
@@ -67,6 +69,8 @@ class Lookout(Layout):
 def survey(geometry: Geometry, lookouts: Rows[Lookout]) -> float:
     """After the solids are placed. Returns the least distance [m], between `geometry.nearest`."""
     items, least = geometry.items, math.inf
+    for item in items[: geometry.first_table]:
+        item.granted[0], item.granted[1] = 0.0, item.granted[0]
     i, j = geometry.nearest[0], geometry.nearest[1]
     if j < geometry.count and _is_watched(geometry, i, j):  # it likely still is, and rules out most
         least = least_gap(items[i].placed, items[j].placed)[0]
@@ -133,16 +137,32 @@ def _look_closer(
             distance, gaps[count, 0] = min(distance, gap[0]), gap[0]
             store6(gaps[count, 1:], (gap[1], gap[2]))
             count += gap[0] < concern
-    reopen = j >= geometry.first_obstacle and not geometry.yields
-    reopen |= (a.tree >= 0 and lookouts[a.tree].reopen) or (b.tree >= 0 and lookouts[b.tree].reopen)
-    slack = margin - distance + PLAY if distance < margin else 0.0
-    slack = slack if reopen else min(geometry.slack[i, j], slack)
-    slack = geometry.slack[i, j] = max(slack, slack_at_rest(geometry, i, j, geometry.astray))
+    reopen = (a.tree >= 0 and lookouts[a.tree].reopen) or (b.tree >= 0 and lookouts[b.tree].reopen)
+    slack = _close_margin(geometry, i, j, margin - distance, reopen)
     for k in range(count):
         if gaps[k, 0] <= distance + band:
             point, direction = load6(gaps[k, 1:])
             _note(geometry, lookouts, i, j, (gaps[k, 0], point, direction), margin - slack)
     return distance
+
+
+@kernel
+def _close_margin(geometry: Geometry, i: int, j: int, inside: float, reopen: bool) -> float:
+    """Draw it in behind a pair that is `inside` [m] of it. Returns the slack that is left."""
+    a, b, before = geometry.items[i], geometry.items[j], geometry.slack[i, j]
+    of_obstacle, slack = j >= geometry.first_obstacle, inside + PLAY if inside > 0.0 else 0.0
+    if before == RENEWED:
+        # It may be one that was there before, described anew. Fresh play would let the arm creep.
+        before = max(a.granted[1], b.granted[1])
+        before = before if inside < before + _SAME_OBSTACLE else math.inf
+    if not (reopen or (of_obstacle and not geometry.yields)):
+        slack = min(before, slack)
+    for k in i, j:
+        is_held = geometry.first_held <= k < geometry.first_table
+        if is_held or (of_obstacle and k == i):
+            geometry.items[k].granted[0] = max(geometry.items[k].granted[0], slack)
+    slack = geometry.slack[i, j] = max(slack, slack_at_rest(geometry, i, j, geometry.astray))
+    return slack
 
 
 @kernel

@@ -69,6 +69,14 @@ class Detour(JointSet):
         ends = search.nodes[:, 0][:, joints]
         search.lower[joints] = self._leg.reachable(ends.min(axis=0) - math.pi)
         search.upper[joints] = self._leg.reachable(ends.max(axis=0) + math.pi)
+        for path in self.paths:  # an arm that is there already has no reason to move
+            own = np.take(joints, path.columns)
+            start, goal = search.nodes[:, 0][:, own]
+            if (np.abs(goal - start) * self.levers[path.columns]).max() < _WAITING:
+                search.lower[own], search.upper[own] = (
+                    np.minimum(start, goal),
+                    np.maximum(start, goal),
+                )
         self._searching = True
 
     def _may_go_on(self, waited: float) -> bool:

@@ -1,5 +1,7 @@
 """The clearance barrier, judged by the true geometry in coal."""
 
+from itertools import cycle
+
 import daqp
 import numpy as np
 import pytest
@@ -153,6 +155,41 @@ def test_no_obstacle_pushes_the_arm_through_its_table_or_a_limit(plant):
     assert arm.true_pose().position[2] < 0.2
     assert (found, arm.state().fault) == ([], None)
     assert ((each("lower") < q) & (q < each("upper")) & (abs(qd) < each("max_velocity"))).all()
+
+
+@PLANTS
+@pytest.mark.parametrize("change", ["order", "turn", "held"])
+def test_an_arm_does_not_creep_into_what_is_described_anew_again_and_again(change, plant):
+    arm = Trial("yam", plant, "sim").at_home()
+    arm.move_to(down(0.3, 0, 0.2))
+    box, far = Box((0.3, 0, 0.05), (0.3, 0.2, 0.1)), Sphere((1, 1, 1), 0.1)
+    turned = Box(box.center, (0.2, 0.3, 0.1), (0, 0, 0.5**0.5, 0.5**0.5))
+    frames = {"order": [[box, far], [far, box]], "turn": [[box], [turned]], "held": [[box]]}
+    frames = cycle(frames[change])
+    seen = arm.watch(lambda: arm.state().clearance, 5)
+
+    def send():
+        arm.set_obstacles(next(frames), wait=False)
+        arm.servo(down(0.3, 0, 0.03))
+        if change == "held":
+            arm.set_held_object([Sphere((0, 0, 0.02), 0.02)])
+
+    arm.stream(3.0, send)
+    assert 0.001 < min(seen) < 0.006
+
+
+def test_a_gap_that_the_joints_hardly_change_asks_nothing_of_them():
+    """Its links turn against each other, and so seem to be closing it ever faster."""
+    speeds = []
+    for robot in "open_manipulator_x", bare("open_manipulator_x"):
+        arm = Trial(robot, driver="sim").at_home()
+        seen = arm.watch(lambda arm=arm: abs(arm.plant.qd).max())
+        goal = arm.model.pose([0.126, -0.4587, -0.172, -0.3304])
+        arm.stream(1.2, lambda arm=arm, goal=goal: arm.servo(goal))
+        arm.move_home()
+        arm.move_to(arm.model.pose([0.047, -1.4, -0.0041, -0.2802]), speed=0.5)
+        speeds.append(max(seen))
+    assert speeds[0] == pytest.approx(speeds[1], rel=0.02)
 
 
 def test_daqp_gets_no_more_hard_rows_than_joints(monkeypatch):

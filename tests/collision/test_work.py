@@ -166,6 +166,17 @@ def test_going_home_and_parking_find_a_way_round(ending, plant):
     assert not found
 
 
+def test_a_detour_leaves_an_arm_alone_that_is_there_already():
+    robot = Trial("yam_bimanual", driver="sim").at_home()
+    left, right = sides(robot)
+    left.move_joints(TURNED, 1.5)
+    robot.set_obstacles([Capsule((0.27, 0.475, 0), (0.27, 0.475, 0.5), 0.02)])
+    refusal_of(robot, lambda: robot.move_joints(robot.describe().home))
+    seen = robot.watch(lambda: right.q, 5)
+    robot.move_home(1.5)
+    assert np.ptp(seen, axis=0).max() < 0.002
+
+
 def test_a_detour_that_finds_no_way_says_so_and_holds():
     arm = Trial("yam", driver="sim").at_home()
     q = arm.move_joints(TURNED * (2, 1, 1, 1, 1, 1), 1.5).q

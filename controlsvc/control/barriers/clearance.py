@@ -23,6 +23,7 @@ _SHORTEST_LEVER = 0.002  # [m]
 _DEEPEST = 0.01  # [m] within its margin, beyond which a pair is not parted any faster
 _OVERTAKEN = 0.03  # [m] likewise: an obstacle has hit the arm, or is not where it is said to be
 _NUDGE = 0.3  # [m/s²]: no less counts as a push
+_DRIFT_SHARE = 0.5  # of the acceleration that the joints can give a gap
 _FLEEING = 0.6  # of the limits on speed
 _CREEPING = 0.05  # [rad/s]
 
@@ -63,7 +64,7 @@ def _bound(tree: Tree, gap: Approach, brakes: Array, fastest: float, most_brakin
     relative = sub(motion_at(velocity, point)[0], motion_at(other, point)[0])
     # As seen from the other link, which may turn.
     drift = sub(sub(acceleration, other_acceleration), scale(cross(other[1], relative), 2.0))
-    wanted, closing = dot(drift, direction), dot(relative, direction)
+    wanted, closing = 0.0, dot(relative, direction)
 
     lever = weights = braking = fleeing = strongest = 0.0
     for i in range(dynamics.count):
@@ -77,15 +78,18 @@ def _bound(tree: Tree, gap: Approach, brakes: Array, fastest: float, most_brakin
         wanted += factor * table.acceleration[i]
     if lever < _SHORTEST_LEVER:
         return
+    # The gap's direction turns too. Where the joints hardly change a gap, that is all of its drift.
+    wanted += min(dot(drift, direction), _DRIFT_SHARE * strongest)
     gain, braking = tuning.barrier_gain, min(braking / weights, most_braking)
     firmness, room = gain * (_FIRMER if table.unled else 1.0), max(gap.room, -_DEEPEST)
     most = approach(room, closing + gap.oncoming, gain, firmness, braking)
     still = approach(max(room, 0.0), closing, gain, firmness, braking)
-    if gap.of_obstacle and gap.room < -_OVERTAKEN:
-        most = still
-    elif gap.of_obstacle:  # it may come faster than the arm can yield
-        outrun = firmness * (-_FLEEING * min(fleeing, fastest) - closing)
-        most = max(most, outrun, min(-min(strongest, 2.0 * most_braking), still))
+    # No more is asked than the joints can do. An obstacle may come faster than they can yield.
+    outrun = firmness * (-_FLEEING * min(fleeing, fastest) - closing)
+    most, still = max(most, outrun, -2.0 * strongest), max(still, -2.0 * strongest)
+    if gap.of_obstacle:
+        hardest = still if gap.room < -_OVERTAKEN else -min(strongest, 2.0 * most_braking)
+        most = max(most, min(hardest, still))
     if most - wanted > _ROOMY:
         return
     gap.entry = table.entries

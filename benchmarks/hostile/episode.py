@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.hostile.others import JOINTS, SHAPES, TASKS, TORQUES, grasps
+from benchmarks.hostile.others import JOINTS, SHAPES, TASKS, TORQUES, clear_shapes, grasps
 from benchmarks.hostile.poses import POSES, Kind
 from benchmarks.scenarios import Side, Trial, sides
 from controlsvc import ControlError
 from controlsvc.pose import Array
 
-KINDS = (*POSES, *JOINTS, *TORQUES, *TASKS, *SHAPES)
+MOTIONS = (*POSES, *JOINTS, *TORQUES, *TASKS)
+KINDS = (*MOTIONS, *SHAPES)
 SECONDS = 3.0
 
 
@@ -50,9 +51,7 @@ def episode(name: str, seed: int, choice: Sequence[Kind] = KINDS) -> Outcome:
                 trial.grasp(*trial.describe().groups, squeeze=1.0).release()
         if choice is not POSES:  # the others may leave soft springs on
             trial.set_joint_impedance(None)
-        trial.set_obstacles([])
-        for arm in arms:
-            arm.set_held_object([])
+        clear_shapes(trial)
         trial.move_home(speed=1.5)
     except ControlError as error:
         trouble = str(trial.state().fault or error)

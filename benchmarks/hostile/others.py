@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from benchmarks.hostile.poses import anywhere
-from benchmarks.scenarios import Side, shifted
+from benchmarks.scenarios import Side, Trial, shifted, sides
 from controlsvc.errors import Refused
 from controlsvc.names import AXES
 from controlsvc.pose import Array
@@ -156,6 +156,7 @@ def grasps(arm: Side, random: Random) -> Send:
     if len(arm.trial.robot.groups) < 2:
         return _links_anywhere(arm, random)
     arm.trial.set_joint_impedance(None)
+    clear_shapes(arm.trial)
     arm.trial.move_home(speed=1.5)
     for name in (names := arm.trial.describe().groups):
         arm.trial.group(name).set_axes(AXES)
@@ -176,6 +177,12 @@ def any_shape(random: Random, near: Array, spread: float, speed: float | None = 
         Plane(center, random.normal(size=3), **moving),
     ]
     return shapes[random.integers(3 if speed is None else 4)]
+
+
+def clear_shapes(trial: Trial) -> None:
+    trial.set_obstacles([])
+    for arm in sides(trial):
+        arm.set_held_object([])
 
 
 def _lying_perception(arm: Side, random: Random) -> Send:

@@ -13,7 +13,6 @@ from controlsvc.cli._expected import expected_at_start
 from controlsvc.cli._output import console, print_json, progress, progress_console
 from controlsvc.cli._shell import part
 from controlsvc.client import Client
-from controlsvc.commissioning.room import demo_share
 from controlsvc.config.schema import Group, Robot
 from controlsvc.driver import default_driver
 from controlsvc.errors import ControlError, MoveFailed, escaped
@@ -110,6 +109,8 @@ def _viewed(endpoint: str, show: Callable[[str], None]) -> Iterator[None]:
 def _perform(
     arm: Client, robot: Robot, groups: Sequence[Group], duration: float, show: Callable[[str], None]
 ) -> dict[str, Any]:
+    from controlsvc.commissioning.room import demo_share  # which loads numba
+
     # Groups that do not draw stay where they are, unless a shared joint would carry them along.
     alone = len(groups) < len(robot.groups) and not robot.shared_joints(groups[0])
     moving = part(arm, groups[0].name if alone else None)

@@ -165,7 +165,7 @@ def test_nothing_moves_without_a_yes(path, monkeypatch, answer):
     monkeypatch.setattr("sys.stdin", io.StringIO(answer))
     code, _, err = run("identify", path, "--legs", 4)
     assert (code, arm.state().mode, arm.now()) == (1, "disabled", arm.period)
-    assert "Collisions are not checked" in err
+    assert "Collisions are checked only for the robot's shapes" in " ".join(err.split())
 
 
 def test_true_file_and_empty_gripper_are_left_alone(path, monkeypatch):

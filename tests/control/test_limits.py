@@ -73,7 +73,7 @@ def test_a_pass_through_a_wrist_singularity_gives_no_chatter(miss):
 
 
 def test_a_joint_move_that_turns_the_tool_too_fast_is_slowed_without_chatter():
-    arm = Trial("yam", driver="sim").at_home()
+    arm = Trial(altered("yam", shapes={"links": {}}), driver="sim").at_home()  # it grazes the table
     arm.move_joints((0.2, 0.8, 0.8, -0.65, 0.6, 0.0))
     arm.set_joint_impedance([10] * 6)
     spins = arm.watch(lambda: np.linalg.norm(arm.true_twist()[3:]))
@@ -86,7 +86,7 @@ def test_a_joint_move_that_turns_the_tool_too_fast_is_slowed_without_chatter():
 def test_the_tool_slides_along_the_table_and_into_the_workspace_corner():
     box = Workspace(lower=(0.1, -0.2, 0.0), upper=(0.6, 0.2, 0.8))
     limits = {"workspace": box, "table": TablePlane(point=(0, 0, 0.4))}
-    arm = Trial(altered("panda", limits=limits)).at_home()
+    arm = Trial(altered("panda", limits=limits, shapes={"links": {}})).at_home()  # walls alone
     start = arm.state().pose
     goal = shifted(start, (0.1, 0.5, -0.5))
     path = arm.watch(lambda: arm.true_pose().position, every=5)

@@ -29,7 +29,7 @@ def through(command, robot="yam_bimanual"):
         (commands.Disable(force=True), -1, [True]),
         (commands.Stop(group="nobody"), -1, []),
         (commands.MoveTo(pose=POSE, group="left"), 0, [NUMBERS, None, None, None, None]),
-        (commands.MoveJoints(q=SIX, speed=0.5, group="right"), 1, [[*SIX], 0.5, None]),
+        (commands.MoveJoints(q=SIX, speed=0.5, group="right"), 1, [[*SIX], 0.5, None, False]),
         (commands.SetJointImpedance(stiffness=None), -1, [None, 1.0]),
         (commands.SetLaw(law="block"), -1, ["block", None]),
         (

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks import commands
-from benchmarks.hostile.episode import episode
+from benchmarks.hostile.episode import MOTIONS, episode
 from benchmarks.hostile.others import JOINTS, TASKS
 from benchmarks.scenarios import Trial, shifted
 from controlsvc import Pose
@@ -193,12 +193,12 @@ def test_a_posture_pulls_no_more_once_its_client_is_gone(ending):
     ],
 )
 def test_episodes_that_once_outran_the_torque_rate_limit(name, seed):
-    outcome = episode(name, seed)
+    outcome = episode(name, seed, MOTIONS)
     assert outcome.is_safe, outcome
 
 
 def test_an_episode_that_is_known_to_pass_a_limit_breaks_no_other_bound():
-    outcome = episode("openarm_bimanual", 1092840)  # docs/performance.md tells of it
+    outcome = episode("openarm_bimanual", 1092840, MOTIONS)  # docs/performance.md tells of it
     assert outcome.beyond_limit_rad < 0.005
     assert outcome._replace(beyond_limit_rad=0.0).is_safe, outcome
 

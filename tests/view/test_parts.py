@@ -148,7 +148,7 @@ def test_a_makers_meshes_are_used_where_found_and_rods_stand_in_elsewhere(server
     robot = msgspec.structs.replace(panda[0], joint_names=names, tool="panda_hand")
     assert not scene_of(server, robot, PANDA).meshes.missing
     assert len(nodes(server, viser.GlbHandle)) >= 11
-    assert not nodes(server, viser.CylinderHandle)
+    assert all("nearest" in rod.name for rod in nodes(server, viser.CylinderHandle))
 
     scene = scene_of(server, robot, PANDA, source=tmp_path / "elsewhere.urdf")
     assert len(scene.meshes.missing) == 10

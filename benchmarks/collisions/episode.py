@@ -121,7 +121,9 @@ def _is_possible(aim: str, name: str) -> bool:
 def _clutter(trial: Trial, random: Random) -> list[Shape]:
     """Up to eight around the tools, none within 3 cm of the robot."""
     kept, own = [], trial.state().clearance
-    for _ in range(40):
+    for attempt in range(1000):
+        if kept and attempt >= 40:
+            break
         shape = any_shape(random, _pick(random, sides(trial)).state().pose.position, 0.2)
         trial.set_obstacles([_grown(shape, 0.03 - own)])
         if len(kept) < 8 and "obstacle0" not in trial.state().clearance_pair:

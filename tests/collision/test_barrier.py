@@ -49,6 +49,14 @@ def test_an_episode_that_aims_at_a_collision(name, seed):
     assert outcome.is_safe, outcome
 
 
+@pytest.mark.parametrize(
+    ("name", "seed"), [("yam_bimanual", 1230371), ("openarm_bimanual", 1230505)]
+)
+def test_a_joint_at_rest_after_a_hard_stop_is_not_taken_for_stuck(name, seed):
+    outcome = episode(name, seed)
+    assert outcome.is_safe, outcome
+
+
 @PLANTS
 @pytest.mark.parametrize("goal", [down(0.07, 0, 0.03), down(0.3, 0, -0.1)], ids=["base", "table"])
 def test_only_its_shapes_keep_a_yam_out_of_its_base_and_its_table(goal, plant):

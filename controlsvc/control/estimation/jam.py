@@ -76,6 +76,7 @@ def check_jams(
         state.stuck_for[i] = state.stuck_for[i] + dt if stuck else 0.0
         # A drive that damps a motion which it does not report, or that repeats its last frame.
         excess = abs(reported - sent - state.usual_excess[i]) if reported else 0.0
+        excess = min(excess, abs(reported - sent))  # what is usual may date from a violent motion
         allowed = 0.5 * tuning.breakaway[i] + _TORQUE_ERROR * abs(sent - state.sent_when_moved[i])
         on_time = dt <= tuning.longest_step and not command.stiffness[j]
         lasting = excess > allowed and on_time

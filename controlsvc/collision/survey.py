@@ -31,6 +31,7 @@ from controlsvc.pose import Array
 # Of a tree, to obstacles and as many to all else: no obstacle may crowd the robot's own pairs out.
 _MOST_APPROACHES = 24
 SPURT = 0.15  # [m/s] that any gap may begin to close at before the next look
+_SLOWEST = 0.001  # [m/s]
 _TWITCH = 0.5  # [rad/s] that any link may begin to turn at, likewise
 _SAME_OBSTACLE = 0.004  # [m] closer than any before, by which a new one may push the arm back
 _SAME_POINT, _ROUNDING = 0.002, 1e-12  # [m]
@@ -48,7 +49,7 @@ class Approach(Layout):
     of_obstacle: bool
     parts: Annotated[NDArray[np.int16], 2]
     pair: int
-    leeway: float  # [m] of room beyond what its speed needs
+    leeway: float  # [s] for which its room would last
     entry: int  # in the barriers' table, or -1
 
 
@@ -220,10 +221,10 @@ def _keep(
     oncoming: float,
 ) -> None:
     """Add to a tree's approaches, unless this one is there already or others are more urgent."""
-    leeway, pair = room - (closing + SPURT) * lookout.horizon, i << 16 | j
+    leeway, pair = room / max(closing + SPURT, _SLOWEST), i << 16 | j
     kind = int(j >= geometry.first_obstacle)
     full = lookout.counts[kind] == _MOST_APPROACHES
-    if leeway >= (lookout.approaches[lookout.idlest[kind]].leeway if full else 0.0):
+    if leeway >= (lookout.approaches[lookout.idlest[kind]].leeway if full else lookout.horizon):
         return
     for k in range(lookout.count):
         known = lookout.approaches[k]

@@ -50,9 +50,14 @@ def test_an_episode_that_aims_at_a_collision(name, seed):
 
 
 @pytest.mark.parametrize(
-    ("name", "seed"), [("yam_bimanual", 1230371), ("openarm_bimanual", 1230505)]
+    ("name", "seed"),
+    [
+        ("yam_bimanual", 1230371),  # a joint at rest after a hard stop was taken for stuck
+        ("yam_bimanual", 1230784),  # far gaps that closed fast crowded out one that was shut
+        ("panda", 1230670),
+    ],
 )
-def test_a_joint_at_rest_after_a_hard_stop_is_not_taken_for_stuck(name, seed):
+def test_an_episode_that_once_failed(name, seed):
     outcome = episode(name, seed)
     assert outcome.is_safe, outcome
 

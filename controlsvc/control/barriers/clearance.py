@@ -18,7 +18,6 @@ _TORQUE_SHARE = 0.7  # of what a joint has to spare, that braking counts on
 _BRAKING_SHARE = 0.7  # of what the closing joints could do: the torque takes time to turn round
 _FEEBLEST = 0.05  # of its acceleration limit, for a joint that has no torque to spare
 _FIRMER = 2.0  # as at a wall
-_ROOMY = 6.0  # [m/s²] from the wanted acceleration: a bound further off is left out
 _SHORTEST_LEVER = 0.002  # [m]
 _DEEPEST = 0.01  # [m] within its margin, beyond which a pair is not parted any faster
 _OVERTAKEN = 0.03  # [m] likewise: an obstacle has hit the arm, or is not where it is said to be
@@ -90,8 +89,7 @@ def _bound(tree: Tree, gap: Approach, brakes: Array, fastest: float, most_brakin
     if gap.of_obstacle:
         hardest = still if gap.room < -_OVERTAKEN else -min(strongest, 2.0 * most_braking)
         most = max(most, min(hardest, still))
-    if most - wanted > _ROOMY:
-        return
+    # A bound that the wanted torque is far from counts too: the others may turn the arm toward it.
     gap.entry = table.entries
     start = append_row(table, -math.inf, most - wanted, SOFT, Limit.CLEARANCE, tree.first_group)
     for i in range(dynamics.count):

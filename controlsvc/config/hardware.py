@@ -49,16 +49,23 @@ class TransmissionSettings(Table, frozen=True, kw_only=True):
     """`[[transmissions]]`: joints whose drives are coupled.
 
     Before its sign and gear ratio, the drive of `joints[i]` turns by `matrix[i][j]` for each unit
-    that `joints[j]` moves.
+    that `joints[j]` moves. The other lists have a figure for each such drive, in those units, and
+    add to what the joints declare.
     """
 
     joints: Annotated[tuple[str, ...], msgspec.Meta(min_length=2, max_length=MAX_JOINTS)]
     matrix: tuple[tuple[Number, ...], ...]
+    armature: tuple[NonNegative, ...] = ()
+    coulomb: tuple[NonNegative, ...] = ()
+    viscous: tuple[NonNegative, ...] = ()
 
     def __post_init__(self) -> None:
         count = len(self.joints)
         if len(self.matrix) != count or any(len(row) != count for row in self.matrix):
             raise ValueError(f"matrix must have {count} rows of {count} numbers, one a joint")
+        for key in "armature", "coulomb", "viscous":
+            if len(getattr(self, key)) not in (0, count):
+                raise ValueError(f"{key} must have {count} numbers, one a drive")
 
 
 class GripperSettings(Table, frozen=True, kw_only=True):

@@ -44,6 +44,9 @@ class JointSettings(Table, frozen=True, kw_only=True):
     armature: NonNegative | None = None
     coulomb: NonNegative | None = None
     viscous: NonNegative | None = None
+    load_friction: Annotated[float, msgspec.Meta(ge=0, le=0.8)] = 0.0
+    backlash: Annotated[float, msgspec.Meta(ge=0, le=0.1)] = 0.0
+    gear_stiffness: Positive | None = None
     drive_damping: NonNegative = 0.0
     hold_stiffness: NonNegative = 0.0
     hold_damping: NonNegative = 0.0
@@ -118,6 +121,9 @@ class Joint(msgspec.Struct, frozen=True, kw_only=True):
     armature: float
     coulomb: float
     viscous: float
+    load_friction: float = 0.0  # dry friction beyond `coulomb`, as a share of the gear's load
+    backlash: float = 0.0  # the whole free play between the encoder and the link
+    gear_stiffness: float | None = None  # between the two; None is rigid
     drive_damping: float  # applied inside the drive, toward the reference velocity
     hold_stiffness: float  # the gains of a hold inside the drive, for when its replies are lost
     hold_damping: float

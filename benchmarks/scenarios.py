@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
 from controlsvc import Model, Pose
 from controlsvc.config.parts import of_group
+from controlsvc.config.simulation import PlantName
 from controlsvc.driver import Driver, DriverOptions
 from controlsvc.figure_eight import FigureEight, TrackingError
 from controlsvc.pose import Array
@@ -40,7 +41,7 @@ class Trial(Lockstep):
     def __init__(
         self,
         robot: Robot | str = "panda",
-        plant: Literal["exact", "rough"] = "exact",
+        plant: PlantName = "exact",
         driver: str = "mujoco",
         **flaws: Any,
     ) -> None:
@@ -65,7 +66,7 @@ class Trial(Lockstep):
         return self.model.pose(self.plant.q + self.plant.play)
 
     def true_twist(self) -> Array:
-        return self.model.jacobian(self.plant.q) @ self.plant.qd
+        return self.model.jacobian(self.plant.link_q) @ self.plant.link_qd
 
     def watch(self, measure: Callable[[], Any], every: int = 1) -> list[Any]:
         """A list that grows by `measure()` after every so many ticks from now on."""

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from controlsvc.config.schema import Robot
+from controlsvc.config.simulation import PlantName
 from controlsvc.errors import DriverError, InvalidInput, shown
 from controlsvc.layout import BUSES, GROUPS, JOINTS, JointFlags, Layout, PerJoint
 from controlsvc.pose import Array
@@ -122,7 +123,7 @@ class DriverInfo(msgspec.Struct, frozen=True, kw_only=True):
 class DriverOptions(msgspec.Struct, frozen=True, kw_only=True):
     """What the command line, or a test, chooses about a driver."""
 
-    plant: Literal["exact", "rough"] = "exact"
+    plant: PlantName = "exact"
     devices: dict[str, str] = {}  # by bus name, in place of the robot file's
     lockstep: bool = False  # `now` is a virtual clock: start no process and never sleep
     uncalibrated: bool = False  # start wherever the joints seem to be, and never switch on

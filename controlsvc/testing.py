@@ -8,10 +8,11 @@ with Lockstep("panda", "mujoco") as arm:
 
 import os
 from collections.abc import Callable
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 from controlsvc.client.arm import Arm
 from controlsvc.config.schema import Robot
+from controlsvc.config.simulation import PlantName
 from controlsvc.driver import Driver, DriverOptions, default_driver, make_driver
 from controlsvc.errors import InvalidInput
 from controlsvc.link.description import describe
@@ -41,7 +42,7 @@ class Lockstep(Arm):
     Args:
         robot: a shipped name, a robot file, a URDF, or a loaded robot.
         driver: "sim", "mujoco" or "emulated"; or an unopened driver made for lockstep.
-        plant: "exact" or "rough", for a driver given by name.
+        plant: "exact", "rough" or "geared", for a driver given by name.
         scene: an MJCF file, or a shipped one's name, to put the robot in; see `plant.scene`.
             It needs "emulated" or "mujoco", which is then the default.
 
@@ -54,7 +55,7 @@ class Lockstep(Arm):
         robot: str | os.PathLike[str] | Robot,
         driver: str | Driver = _SIM,
         *,
-        plant: Literal["exact", "rough"] = "exact",
+        plant: PlantName = "exact",
         scene: str | os.PathLike[str] | None = None,
     ) -> None:
         self.robot = robot if isinstance(robot, Robot) else load_robot(robot)

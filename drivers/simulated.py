@@ -1,6 +1,7 @@
 """What the `sim` and `mujoco` drivers share: a plant behind ideal drives, one tick away."""
 
-from typing import ClassVar, Literal
+from collections import deque
+from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from controlsvc.driver import (
     DriverOptions,
     Sample,
 )
+from controlsvc.pose import Array
 
 from .plant import Flaws, Plant, flaws_of, make_plant
 from .plant.base import APPLIED, DAMPING, TORQUE, Q
@@ -60,8 +62,18 @@ class _GripperInScene(IdealGripper):
         self.width, self.force = self._fingers.width, self._fingers.force
 
 
+class _Waiting(NamedTuple):
+    """A command on its way to the drives."""
+
+    due: float
+    law: Array
+    power: bool
+    grips: list[list[float]]
+
+
 class SimulatedDriver(Driver):
-    """Advances `plant` by the time between reads. A command takes effect one period after `write`.
+    """Advances `plant` by the time between reads. A command takes effect one period after `write`,
+    and the flaws' `delay_periods` later.
 
     `flaws` takes the place of those that `options.plant` names. `grippers` has one for each of
     `robot.groups`, and `object_width` is the first's.
@@ -85,10 +97,10 @@ class SimulatedDriver(Driver):
         ]
         self._period = 1.0 / robot.settings.rate_hz
         self._time: float | None = None  # up to which the plant has moved
-        self._due: float | None = None  # when the waiting command takes effect
-        self._waiting = np.zeros((DAMPING + 1 - TORQUE, count))
-        self._waiting_power = self._reported_power = False
-        self._waiting_grips = self._grips = [[0.0, 0.0]] * len(self.grippers)
+        self._delay_periods = flaws.delay_periods
+        self._waiting: deque[_Waiting] = deque()
+        self._reported_power = False
+        self._grips = [[0.0, 0.0]] * len(self.grippers)
         self._command: DriveCommand | None = None
         self._grippers_moved = True
         self._inputs = self.plant.table[TORQUE : DAMPING + 1]
@@ -142,36 +154,34 @@ class SimulatedDriver(Driver):
         return self.plant.q.tobytes() != self._last_q
 
     def write(self, now: float, command: DriveCommand) -> None:
-        if self._due is not None:
+        if len(self._waiting) > self._delay_periods:
             self._catch_up(now)
+        if len(self._waiting) > self._delay_periods:
             self._take_waiting()
         if command is not self._command:
             self._command, self._commanded_grips = command, command.grippers[: len(self.grippers)]
             self._commanded_power = command.power.data
-        self._waiting[...] = command.law
-        self._waiting_power, self._waiting_grips = (
-            bool(self._commanded_power[0]),
-            self._commanded_grips.tolist(),
-        )
-        self._due = now + self._period
+        due = now + (1 + self._delay_periods) * self._period
+        power, grips = bool(self._commanded_power[0]), self._commanded_grips.tolist()
+        self._waiting.append(_Waiting(due, command.law.copy(), power, grips))
 
     def close(self) -> None:
         """There is nothing to let go of."""
 
     def _catch_up(self, now: float) -> None:
         # A tick that comes about on time is the moment itself; only a stall splits the step.
-        if self._due is not None and now > self._due + self._period / 2:
-            self._advance_to(self._due)
+        waiting = self._waiting
+        while waiting and now > waiting[0].due + self._period / 2:
+            self._advance_to(waiting[0].due)
             self._take_waiting()
         self._advance_to(now)
-        if self._due is not None and now > self._due - self._period / 2:
+        if waiting and now > waiting[0].due - self._period / 2:
             self._take_waiting()
 
     def _take_waiting(self) -> None:
-        self._inputs[...] = self._waiting
-        self._grips, self._due = self._waiting_grips, None
-        if self._waiting_power != self.plant.powered:
-            self.plant.powered = self._waiting_power
+        _, self._inputs[...], power, self._grips = self._waiting.popleft()
+        if power != self.plant.powered:
+            self.plant.powered = power
 
     def _advance_to(self, now: float) -> None:
         if self._time is None:

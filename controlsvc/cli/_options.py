@@ -36,8 +36,11 @@ SceneOption = Annotated[
     ),
 ]
 PlantOption = Annotated[
-    Literal["exact", "rough"],
-    typer.Option("--plant", help="Simulate the model itself, or add errors unknown to it."),
+    Literal["exact", "rough", "geared"],
+    typer.Option(
+        "--plant",
+        help="Simulate the model itself; add errors unknown to it; or add flawed gears as well.",
+    ),
 ]
 RateOption = Annotated[
     float | None,

@@ -8,8 +8,10 @@ from msgspec.structs import replace
 
 from controlsvc.config.checking import Problem, file_error
 from controlsvc.config.groups import Values, without
+from controlsvc.config.motors import motor_figures
 from controlsvc.config.schema import Robot
 from controlsvc.config.simulation import MAX_SURFACES, BeforeFit, SimulationSettings, Surface
+from controlsvc.config.typical_gears import typical_gears
 from controlsvc.loading.including import Part
 
 
@@ -26,6 +28,14 @@ def merged_simulation(robot: Robot, parts: Sequence[Part], written: Values) -> S
         figures = [getattr(table.rough, key) for table in tables]
         if any(figure is not None for figure in figures):
             rough[key] = _joined(robot, parts, key, figures, getattr(whole.rough, key))
+    geared: Values = {
+        "gear_damping": min(table.geared.gear_damping for table in tables),
+        "delay_periods": max(table.geared.delay_periods for table in tables),
+    }
+    for key, typical in typical_gears(robot).items():
+        figures = [getattr(table.geared, key) for table in tables]
+        if any(figure is not None for figure in figures):
+            geared[key] = _joined(robot, parts, key, figures, typical)
     placed = (_placed(s, p) for p in parts for s in p.robot.settings.simulation.surfaces)
     surfaces = tuple({_plane(s): s for s in (*whole.surfaces, *placed)}.values())
     if len(surfaces) > MAX_SURFACES:
@@ -33,6 +43,7 @@ def merged_simulation(robot: Robot, parts: Sequence[Part], written: Values) -> S
         raise file_error(robot.source, Problem("simulation.surfaces", {}, remedy))
     return SimulationSettings(
         rough=replace(whole.rough, **without(rough, *written.get("rough", {}))),
+        geared=replace(whole.geared, **without(geared, *written.get("geared", {}))),
         before_fit=whole.before_fit or _before_fit(robot, parts),
         surfaces=surfaces,
     )
@@ -46,6 +57,10 @@ def _before_fit(robot: Robot, parts: Sequence[Part]) -> BeforeFit | None:
         key: _joined(robot, parts, key, [fit and getattr(fit, key) for fit in fits], None)
         for key in ("armature", "coulomb", "viscous")
     }
+    for key in "armature", "coulomb", "viscous":
+        figures = [fit and getattr(fit, f"motor_{key}") for fit in fits]
+        motors = _joined(robot, parts, key, figures, motor_figures(robot, key))
+        lists |= {f"motor_{key}": motors} if any(motors) else {}
     links = dict(robot.settings.links)
     for part, fit in zip(parts, fits, strict=True):
         if fit:

@@ -69,7 +69,7 @@ def count_problems(settings: RobotFile, chain: Chain) -> Iterator[Problem]:
             yield Problem(subkey("joints", name), {}, remedy)
     lists: dict[str, object] = {"home": settings.home, "rest": settings.rest}
     lists["control.unknown_friction"] = settings.control.unknown_friction
-    for name in "rough", "before_fit":
+    for name in "rough", "geared", "before_fit":
         if table := getattr(settings.simulation, name):
             lists |= {f"simulation.{name}.{k}": v for k, v in msgspec.structs.asdict(table).items()}
     yield from length_problems(lists, names)

@@ -1,5 +1,6 @@
 """A whole emulated robot: buses, drives, and the plant that they move."""
 
+from collections import deque
 from collections.abc import Callable
 from typing import Any, Literal, TypeAlias
 
@@ -15,6 +16,7 @@ from .bus import EmulatedBus
 from .fingers import Fingers, make_fingers
 
 _TIMER_PERIOD = 0.001  # of the drives' timeouts
+_SAME_TIME = 1e-9  # [s]
 _LIMP = (0.0, 0.0, 0.0, 0.0, 0.0)
 
 Lie: TypeAlias = Callable[[float, float], tuple[float, float]]
@@ -24,7 +26,8 @@ Lie: TypeAlias = Callable[[float, float], tuple[float, float]]
 class Rig:
     """The arm that `robot` describes, unpowered. It reads no clock: `advance` moves its time.
 
-    `grippers` has the fingers of each group by its name, and `fingers` those of the first.
+    `grippers` has the fingers of each group by its name, and `fingers` those of the first. The
+    flaws' `delay_periods` pass between a joint's drive taking a command and acting on it.
     """
 
     def __init__(
@@ -70,6 +73,9 @@ class Rig:
         self._brakes = robot.settings.brakes
         self._applied: list[Any] = []
         self._caps: list[float] = []
+        self._delay = flaws.delay_periods / robot.settings.rate_hz
+        self._delayed: deque[tuple[float, list[Any], list[float]]] = deque()  # when, laws, caps
+        self._asked = self._in_force = self._commands()
         self._timers_at = 0.0
         self._read_shafts()
         for drive in emulated.values():
@@ -95,16 +101,34 @@ class Rig:
             bus.tick(self.now, [d for d in bus.chain.drives if d not in self.unpowered])
 
     def _move_to(self, time: float) -> None:
-        if time > self.now:
-            self._apply_laws()
-            self.plant.advance(time - self.now)
-            self.now = time
-            self._read_shafts()
+        if time <= self.now:
+            return
+        commands, delayed = self._commands(), self._delayed
+        if not self._delay:
+            self._in_force = commands
+        elif commands != self._asked:
+            self._asked = commands
+            delayed.append((self.now + self._delay, *commands))
+        while delayed and delayed[0][0] < time - _SAME_TIME:
+            due, laws, caps = delayed.popleft()
+            if due > self.now + _SAME_TIME:
+                self._move_plant(due)
+            self._in_force = laws, caps
+        self._move_plant(time)
+        self._read_shafts()
 
-    def _apply_laws(self) -> None:
+    def _commands(self) -> tuple[list[Any], list[float]]:
+        """The law and the torque cap of each joint's drive."""
+        shafts = self._shafts
+        return [shaft.law for shaft in shafts], [min(shaft.max_torque, 1e9) for shaft in shafts]
+
+    def _move_plant(self, time: float) -> None:
+        self._apply_laws(*self._in_force)
+        self.plant.advance(time - self.now)
+        self.now = time
+
+    def _apply_laws(self, laws: list[Any], caps: list[float]) -> None:
         plant, transmission = self.plant, self._transmission
-        laws = [shaft.law for shaft in self._shafts]
-        caps = [min(shaft.max_torque, 1e9) for shaft in self._shafts]
         if laws == self._applied and caps == self._caps and not transmission.coupled:
             return
         self._applied = laws

@@ -16,6 +16,7 @@ from controlsvc.pose import Array
 from controlsvc.turns import nearest_turn
 
 from .flaws import Flaws, flaw_per_joint
+from .gears import gears_of
 from .gripping import MovingFingers
 from .limbs import limbs_of
 
@@ -24,6 +25,7 @@ REST_TOLERANCE_M = 0.01
 
 # The rows of Plant.table. One array is far cheaper to copy, or to hand to a kernel, than ten.
 Q, QD, APPLIED, TORQUE, POSITION, VELOCITY, STIFFNESS, DAMPING, CAP, EXTERNAL = range(10)
+PLAY, PLAY_VELOCITY = range(2)  # the links' state less their rotors'
 CONTACT = 6  # a tool's row of forces holds its external wrench, and from here its contact force
 
 # What a joint does in a step: it is held by its brake or by what it rests on, it falls, or it
@@ -91,21 +93,25 @@ class Plant(ABC):
         self.external_torque: Array = self.table[EXTERNAL]  # a hand on the joints
         self._on_tools: Array = np.zeros((len(robot.groups), CONTACT + 3))
         self.tools = tuple(
-            Tool(forces, group.payload, self._build)
+            Tool(forces, group.payload, self._reload)
             for forces, group in zip(self._on_tools, robot.groups, strict=True)
         )
         self.contact_force: Array = self.tools[0].contact_force
         self.grippers: Mapping[int, MovingFingers] = {}  # by group, where the plant moves them
-        self.play: Array = np.zeros(count)  # with backlash, the links are at q + play
+        self._plays: Array = np.zeros((PLAY_VELOCITY + 1, count))
+        self._play, self._play_velocity = self._plays
         self.held = False  # hands hold the robot still, wherever q is put
         self.q[:] = robot.per_joint("home" if robot.settings.brakes else "rest")
         self.torque_cap[:] = np.inf
 
-        for name in ("mass_scale", "armature_scale", "backlash"):
+        for name in ("mass_scale", "armature_scale"):
             flaw_per_joint(robot, flaws, name)
         self._armature = flaw_per_joint(robot, flaws, "armature") * flaws.armature_scale
         self._coulomb = flaw_per_joint(robot, flaws, "coulomb")
         self._viscous = flaw_per_joint(robot, flaws, "viscous")
+        self._gears = gears_of(robot, flaws, self._armature, self._coulomb, self._viscous)
+        self._last_q = np.full(count, np.nan).tobytes()  # as the plant itself left it
+        self._was_held = False
         self._stops = _stops(robot) if flaws.joint_stops else np.tile([-np.inf, np.inf], (count, 1))
         self._rest, self._continuous = robot.per_joint("rest"), robot.per_joint("continuous")
         self._rest_tolerance = np.where(
@@ -116,6 +122,23 @@ class Plant(ABC):
         self._modes: NDArray[np.uint8] = np.full(count, STILL, np.uint8)
         self._limbs_on = [False] * len(self._limbs)
         self._powered = self._all_driven = False
+
+    @property
+    def play(self) -> Array:
+        """(n,): the links are at q + play, by the gears' backlash and twist."""
+        self._settle_if_placed()
+        return self._play
+
+    @property
+    def link_q(self) -> Array:
+        """(n,), a copy: where the links are, and so the true tool."""
+        return self.q + self.play
+
+    @property
+    def link_qd(self) -> Array:
+        """(n,), a copy: how fast the links move."""
+        self._settle_if_placed()
+        return self.qd + self._play_velocity
 
     @property
     def powered(self) -> bool:
@@ -168,6 +191,16 @@ class Plant(ABC):
         """Move the robot on under the present inputs."""
         if not 0.0 < seconds < math.inf:
             return
+        if self._gears is None:
+            self._advance(seconds)
+            return
+        self._settle_if_placed()
+        if self.held and not self._was_held:
+            self._settle(np.ones(len(self.q), dtype=np.bool_))
+        self._advance(seconds)
+        self._last_q, self._was_held = self.q.tobytes(), self.held
+
+    def _advance(self, seconds: float) -> None:
         if self.held:
             self._wait(seconds)
             self._stand_still()
@@ -186,7 +219,31 @@ class Plant(ABC):
         """Move on whatever else there is, while the robot is still."""
 
     def _stand_still(self) -> None:
-        self.qd[:] = self._on_tools[:, CONTACT:] = 0.0
+        self.qd[:] = self._play_velocity[:] = self._on_tools[:, CONTACT:] = 0.0
+
+    def _reload(self) -> None:
+        self._build()
+        self._settle((self._modes == STILL) | self.held)
+
+    def _settle_if_placed(self) -> None:
+        """Settle the gears of each arm whose `q` was set from outside."""
+        if self._gears is None or self.q.tobytes() == self._last_q:
+            return
+        moved = self.q != np.frombuffer(self._last_q)
+        placed = np.zeros_like(moved)
+        for limb in self._limbs:
+            placed[limb.joints] = moved[limb.chains].any()
+        self._last_q = self.q.tobytes()
+        self._settle(placed)
+
+    def _settle(self, joints: NDArray[np.bool_]) -> None:
+        """Let the links of `joints` hang on their gears, at rest."""
+        if self._gears is None or not np.isfinite(self.q).all():
+            return
+        self._play[joints] = self._play_velocity[joints] = 0.0
+        for _ in range(3):  # sagging changes the load a little
+            load = self._gravity_torque(self.q + self._play)
+            self._play[joints] = self._gears.resting_play(load)[joints]
 
     def _switch(self, limbs_on: list[bool]) -> None:
         if limbs_on != self._limbs_on:
@@ -213,6 +270,10 @@ class Plant(ABC):
     @abstractmethod
     def _build(self) -> None:
         """Make the engine's model from the robot, the flaws, the payloads and the surfaces."""
+
+    @abstractmethod
+    def _gravity_torque(self, link_q: Array) -> Array:
+        """(n,) [N m] that holds the links and the payloads at `link_q`."""
 
     @abstractmethod
     def _integrate(self, seconds: float) -> None:

@@ -10,10 +10,14 @@ from controlsvc.config.schema import Payload, Robot
 from controlsvc.errors import DriverError
 from controlsvc.mechanics import Model
 from controlsvc.mechanics.surfaces import SurfaceRecord
+from controlsvc.pose import Array
 from controlsvc.robot import build_model
 
 from .base import Plant
 from .flaws import Flaws
+from .gear_train import Gear, GearTrain
+from .geared_stepping import integrate_geared
+from .gears import Gears
 from .limbs import trees_of
 from .stepping import integrate
 from .tree import Tree
@@ -21,12 +25,12 @@ from .tree import Tree
 
 class BuiltInPlant(Plant):
     def __init__(self, robot: Robot, flaws: Flaws) -> None:
-        if flaws.backlash:
-            raise DriverError("The built-in plant has no backlash. Use the mujoco driver for it.")
         super().__init__(robot, flaws)
         trees = trees_of(robot)
         self._trees: NDArray[Any] = np.zeros(len(trees), Tree.dtype)
         self._models = [self._plant_tree(i, groups) for i, groups in enumerate(trees)]
+        if self._gears is not None:
+            self._trains = np.concatenate([_train(self._gears, tree) for tree, _ in self._models])
         self._build()
         # Compile now. With every joint still, it changes nothing.
         self._integrate(1e-3)
@@ -55,13 +59,16 @@ class BuiltInPlant(Plant):
         return tree, model
 
     def _build(self) -> None:
+        armature = self._armature if self._gears is None else self._gears.link_armature
+        self._loaded: list[tuple[NDArray[np.int64], Model]] = []
         for tree, model in self._models:
             for number in range(tree.tip_count):
                 tool = tree.tips[number].tool
                 payload, flange = self.tools[tool].payload, self.robot.groups[tool].tool
                 model = model.with_payload(payload.mass_kg, payload.center_m, flange)
             links = model.link_records()
-            links["armature"] = self._armature[tree.joints[: tree.count]]
+            links["armature"] = armature[tree.joints[: tree.count]]
+            self._loaded.append((tree.joints[: tree.count], model))
             tree.array["links"][0, : tree.count] = links
         self._planes: NDArray[Any] = np.zeros(len(self._surfaces), SurfaceRecord.dtype)
         for index, surface in enumerate(self._surfaces):
@@ -69,7 +76,37 @@ class BuiltInPlant(Plant):
             plane.point[:], plane.normal[:] = surface.point, surface.unit_normal
             plane.friction = surface.friction
 
+    def _gravity_torque(self, link_q: Array) -> Array:
+        torque = np.zeros_like(link_q)
+        for joints, model in self._loaded:
+            torque[joints] = model.gravity_torque(link_q[joints])
+        return torque
+
     def _integrate(self, seconds: float) -> None:
-        integrate(
-            self._trees, self._planes, self.table, self._on_tools, self._modes, float(seconds)
+        inputs = self._on_tools, self._modes, float(seconds)
+        if self._gears is None:
+            integrate(self._trees, self._planes, self.table, *inputs)
+        else:
+            trees, planes = self._trees, self._planes
+            integrate_geared(trees, self._trains, planes, self.table, self._plays, *inputs)
+
+
+def _train(gears: Gears, tree: Tree) -> NDArray[Any]:
+    """(1,): the `GearTrain` of `tree`."""
+    train, count = GearTrain(), tree.count
+    joints = tree.joints[:count]
+    if np.delete(gears.coupling[joints], joints, axis=1).any():
+        raise DriverError(
+            "The built-in physics cannot give inertia or friction to a transmission that joins "
+            "separate arms. Declare them on the joints, or use the mujoco driver."
         )
+    for name in Gear.fields.keys() & Gears._fields:
+        train.array["gears"][name][0, :count] = getattr(gears, name)[joints]
+    square = np.ix_(joints, joints)
+    coupling, mobility = gears.coupling[square], np.linalg.inv(gears.rotor_inertia[square])
+    train.coupled = bool(
+        (gears.motor_armature + gears.motor_coulomb + gears.motor_viscous)[joints].any()
+    )
+    train.coupling[:count, :count], train.rotor_mobility[:count, :count] = coupling, mobility
+    train.motor_response[:count, :count] = coupling @ mobility
+    return train.array

@@ -31,7 +31,9 @@ class MujocoPlant(Plant):
                 "With backlash a drive moves by itself, so it needs an inertia. "
                 "Give every joint an armature."
             )
-        self._play_velocity = np.zeros_like(self.play)
+        if self._gears is not None and flaws.gear_stiffness:
+            raise DriverError("MuJoCo has no gears yet. Use the sim driver.")
+        self._gears = None
         self._build()
 
     def _mjcf(self) -> str:
@@ -64,7 +66,7 @@ class MujocoPlant(Plant):
         # Each look-up in MuJoCo's bindings makes a new view, so they are made once.
         self._option, self._qpos, self._qvel = model.opt, data.qpos[ahead:], data.qvel
         self._on_joints, self._rotors = data.qfrc_applied, model.dof_armature
-        self._drives, self._plays = _as_index(drives), _as_index(drives + 1)
+        self._drives, self._play_dofs = _as_index(drives), _as_index(drives + 1)
         self._true_rotors = self._rotors[self._drives].copy()
         self._half_rotors = self._true_rotors / 2
         numbers = range(len(self.tools))
@@ -87,6 +89,9 @@ class MujocoPlant(Plant):
         self._friction_limits = model.tendon_frictionloss[self._tendons]
         self._friction_limits[:] = self._contact_forces[:] = 0.0
 
+    def _gravity_torque(self, link_q: Array) -> Array:
+        raise NotImplementedError
+
     def _integrate(self, seconds: float) -> None:
         self._simulate(seconds, None if self._all_driven else self._modes == STILL)
 
@@ -95,7 +100,7 @@ class MujocoPlant(Plant):
         self._option.timestep = step = seconds / steps
         half_step = np.array(step / 2)  # numpy would convert a float at each use
         self._set_forces()
-        drives, plays = self._drives, self._plays
+        drives, plays = self._drives, self._play_dofs
         # MuJoCo takes damping at a step's end, which acts as extra inertia. Taking that off the
         # armature, as far as half of it goes, keeps a light, damped wrist true.
         wanted = self._offset + self._per_position * self.q + self._per_velocity * self.qd
@@ -107,7 +112,7 @@ class MujocoPlant(Plant):
         self._rotors[drives], self._qpos[drives], self._qvel[drives] = rotors, self.q, self.qd
         if self.flaws.backlash:
             self._rotors[plays] = 0.0 if still is None else still * _IMMOVABLE
-            self._qpos[plays], self._qvel[plays] = self.play, self._play_velocity
+            self._qpos[plays], self._qvel[plays] = self._play, self._play_velocity
             self._on_joints[plays] = self.external_torque
         # MuJoCo's integrator is a leapfrog, whose positions lead its velocities by half a step.
         # Allowing for that at both ends makes it accurate to second order.

@@ -59,19 +59,25 @@ def integrate(
     """Move the state in `table` on by `seconds`. The three arrays are those of a Plant."""
     steps = math.ceil(seconds / MAX_STEP_S * (1.0 - 1e-6))
     for tree in trees:
-        if _take_in(tree, table, on_tools, modes, len(surfaces) > 0):
+        if take_in(tree, table, on_tools, modes, len(surfaces) > 0):
             for _ in range(steps):
                 _step(tree, surfaces, on_tools, seconds / steps)
-        for row in (Q, QD, APPLIED):
-            for i in range(tree.count):
-                table[row, tree.joints[i]] = tree.table[row, i]
-        for tip in tree.tips[: tree.tip_count]:
-            for axis in range(3):
-                on_tools[tip.tool, CONTACT + axis] = tip.contact[axis]
+        give_out(tree, table, on_tools)
 
 
 @kernel
-def _take_in(
+def give_out(tree: Tree, table: Array, on_tools: Array) -> None:
+    """Copy the tree's state and contact forces back to the plant's arrays."""
+    for row in (Q, QD, APPLIED):
+        for i in range(tree.count):
+            table[row, tree.joints[i]] = tree.table[row, i]
+    for tip in tree.tips[: tree.tip_count]:
+        for axis in range(3):
+            on_tools[tip.tool, CONTACT + axis] = tip.contact[axis]
+
+
+@kernel
+def take_in(
     tree: Tree, table: Array, on_tools: Array, modes: NDArray[np.uint8], can_touch: bool
 ) -> bool:
     """Copy the tree's share of the plant's state and inputs. True if any of its joints moves."""
@@ -93,12 +99,10 @@ def _take_in(
 
 
 @kernel
-def _step(tree: Tree, surfaces: Rows[SurfaceRecord], on_tools: Array, step: float) -> None:
+def find_forces(tree: Tree, on_tools: Array) -> None:
+    """Write `mass`, and the `force` of gravity, motion and hands, at the tree's `q` and `qd`."""
     count, table = tree.count, tree.table
     links, bodies = tree.links[:count], tree.bodies[:count]
-    for i in range(count):
-        tree.q[i] = table[Q, i] + 0.5 * step * table[QD, i]
-        tree.qd[i] = 0.0 if tree.mode[i] == STILL else table[QD, i] + 0.5 * tree.change[i]
     place(links, bodies, tree.q)
     mass_matrix(links, bodies, tree.mass)
     bias_forces(links, bodies, tree.qd, load(tree.gravity), tree.force)
@@ -110,6 +114,15 @@ def _step(tree: Tree, surfaces: Rows[SurfaceRecord], on_tools: Array, step: floa
             for i in range(count):
                 for row in range(6):
                     tree.force[i] += tip.jacobian[row, i] * on_tools[tip.tool, row]
+
+
+@kernel
+def _step(tree: Tree, surfaces: Rows[SurfaceRecord], on_tools: Array, step: float) -> None:
+    count, table = tree.count, tree.table
+    for i in range(count):
+        tree.q[i] = table[Q, i] + 0.5 * step * table[QD, i]
+        tree.qd[i] = 0.0 if tree.mode[i] == STILL else table[QD, i] + 0.5 * tree.change[i]
+    find_forces(tree, on_tools)
     for i in range(count):
         _pose_joint(tree, i, step)
     for attempt in range(_MOST_PASSES):
@@ -144,8 +157,8 @@ def _pose_joint(tree: Tree, i: int, step: float) -> None:
         tree.regime[i] = _STUCK
         store(tree.bounds[i], ZERO)
         return
-    least = -_fastest_approach(tree.q[i] - tree.stops[i, 0], step)
-    most = _fastest_approach(tree.stops[i, 1] - tree.q[i], step)
+    least = -fastest_approach(tree.q[i] - tree.stops[i, 0], step)
+    most = fastest_approach(tree.stops[i, 1] - tree.q[i], step)
     store(tree.bounds[i], (least - qd, min(max(0.0, least), most) - qd, most - qd))
     # Unless it still rests there, begin beside the stop: the joint may have been put elsewhere.
     if tree.regime[i] == _ON_LOWER_STOP and least < -_SLACK:
@@ -155,7 +168,8 @@ def _pose_joint(tree: Tree, i: int, step: float) -> None:
 
 
 @kernel
-def _fastest_approach(gap: float, step: float) -> float:
+def fastest_approach(gap: float, step: float) -> float:
+    """The most speed toward a stop that is `gap` away."""
     return gap / step if gap >= 0.0 else max(_RECOVERY_SHARE * gap / step, -_RECOVERY_SPEED)
 
 

@@ -124,12 +124,9 @@ def test_external_forces_and_a_payload_act(slider):
 
 
 def test_drive_crosses_the_backlash_before_the_link_moves(slider, engine):
-    if engine == "sim":
-        with pytest.raises(ControlError, match="Use the mujoco driver"):
-            slider(backlash=0.01)
-        return
-    with pytest.raises(ControlError, match="every joint an armature"):
-        slider(backlash=0.01, armature_scale=0)
+    if engine == "mujoco":
+        with pytest.raises(ControlError, match="every joint an armature"):
+            slider(backlash=0.01, armature_scale=0)
     plant = slider(backlash=0.01)
     plant.torque[:] = 0.1
     plant.advance(0.2)

@@ -50,7 +50,7 @@ class ScenePlant(MujocoPlant):
         """With the robot at `q`, which may have been set since the last step."""
         self._qpos[self._drives], self._qvel[self._drives] = self.q, self.qd
         if self.flaws.backlash:
-            self._qpos[self._plays] = self.play
+            self._qpos[self._play_dofs] = self.play
         return self.model, self.data
 
     def _robot_spec(self) -> mujoco.MjSpec:

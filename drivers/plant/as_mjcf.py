@@ -14,6 +14,8 @@ from controlsvc.pose import Array, Pose
 from controlsvc.robot import build_description
 
 from .flaws import Flaws
+from .gears import Gears
+from .gears_as_mjcf import add_motors, add_spring
 
 MAX_STEP_S = 0.0005
 TIP_RADIUS_M = 1e-5
@@ -21,6 +23,7 @@ TIP_RADIUS_M = 1e-5
 # As stiff as MuJoCo can integrate. Its defaults let a stuck joint creep and a stop give by degrees.
 STIFF_REFERENCE = f"{2 * MAX_STEP_S} 3"  # overdamped, so that nothing bounces
 STIFF_IMPEDANCE = "0.9999 0.9999 0.001"
+_STIFF = {"solref": STIFF_REFERENCE, "solimp": STIFF_IMPEDANCE}
 _FAR_M = 1e6
 
 
@@ -34,11 +37,12 @@ def as_mjcf(
     stops: Array,
     payloads: Sequence[Payload],
     surfaces: Sequence[Surface],
+    gears: Gears | None = None,
 ) -> str:
     """MJCF with an actuator a joint, a body a tool, and two tendons for each tool and surface.
 
-    Joint i is named drive{i}, and group i's tool is tool{i}. With backlash, a joint for the free
-    play follows each drive's. Surface i is the geom surface{i}.
+    Joint i is named drive{i}, and group i's tool is tool{i}. With backlash or `gears`, a joint
+    for the play follows each drive's. Surface i is the geom surface{i}.
     """
     settings = robot.settings
     chain = Chain(build_description(robot), settings.tool, [group.tool for group in robot.groups])
@@ -64,11 +68,15 @@ def as_mjcf(
         drive.attrib |= {"frictionloss": _text([coulomb[i]]), "damping": _text([viscous[i]])}
         if np.isfinite(stops[i]).any():
             drive.set("range", _text(stops[i].clip(-1e9, 1e9)))
-        if flaws.backlash:
+        if gears is not None:
+            add_spring(root, SubElement(body, "joint", motion), gears, i)
+        elif isinstance(flaws.backlash, float | int) and flaws.backlash:
             SubElement(body, "joint", motion, range=_text(np.array([-0.5, 0.5]) * flaws.backlash))
         SubElement(
             actuators, "general", joint=f"drive{i}", biastype="affine", forcerange="-1e12 1e12"
         )
+    if gears is not None:
+        add_motors(root, gears, _STIFF)
     tips = [f"tip{i}" for i in range(len(payloads))]
     for i, (group, payload) in enumerate(zip(robot.groups, payloads, strict=True)):
         carrier, flange = chain.frames[group.tool]
@@ -116,18 +124,17 @@ def _add_surface(
     normal = np.array(surface.unit_normal)
     plane = SubElement(world, "geom", name=name, type="plane", size="0 0 1", zaxis=_text(normal))
     plane.set("pos", _text(surface.point - TIP_RADIUS_M * normal))
-    stiff = {"solref": STIFF_REFERENCE, "solimp": STIFF_IMPEDANCE}
     # In MuJoCo's own friction cone, slip lifts the contact, and a sliding tip hops. So friction
     # is that of two tendons, from the tip along the surface to far away.
     anchors = f"{name}_0", f"{name}_1"
     for anchor, tangent in zip(anchors, tangents(surface), strict=True):
         SubElement(world, "site", name=anchor, pos=_text(-_FAR_M * tangent))
     for tip in tips:
-        SubElement(SubElement(root, "contact"), "pair", stiff, geom1=name, geom2=tip, condim="1")
+        SubElement(SubElement(root, "contact"), "pair", _STIFF, geom1=name, geom2=tip, condim="1")
         for anchor in anchors:
             tendon = SubElement(SubElement(root, "tendon"), "spatial", frictionloss="1")
             tendon.set("name", f"{anchor}_{tip}")
-            tendon.attrib |= {f"{key}friction": value for key, value in stiff.items()}
+            tendon.attrib |= {f"{key}friction": value for key, value in _STIFF.items()}
             SubElement(tendon, "site", site=anchor)
             SubElement(tendon, "site", site=tip)
 

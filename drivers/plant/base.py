@@ -238,7 +238,7 @@ class Plant(ABC):
 
     def _settle(self, joints: NDArray[np.bool_]) -> None:
         """Let the links of `joints` hang on their gears, at rest."""
-        if self._gears is None or not np.isfinite(self.q).all():
+        if self._gears is None or not (joints.any() and np.isfinite(self.q).all()):
             return
         self._play[joints] = self._play_velocity[joints] = 0.0
         for _ in range(3):  # sagging changes the load a little

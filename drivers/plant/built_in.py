@@ -7,7 +7,6 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from controlsvc.config.schema import Payload, Robot
-from controlsvc.errors import DriverError
 from controlsvc.mechanics import Model
 from controlsvc.mechanics.surfaces import SurfaceRecord
 from controlsvc.pose import Array
@@ -95,11 +94,6 @@ def _train(gears: Gears, tree: Tree) -> NDArray[Any]:
     """(1,): the `GearTrain` of `tree`."""
     train, count = GearTrain(), tree.count
     joints = tree.joints[:count]
-    if np.delete(gears.coupling[joints], joints, axis=1).any():
-        raise DriverError(
-            "The built-in physics cannot give inertia or friction to a transmission that joins "
-            "separate arms. Declare them on the joints, or use the mujoco driver."
-        )
     for name in Gear.fields.keys() & Gears._fields:
         train.array["gears"][name][0, :count] = getattr(gears, name)[joints]
     square = np.ix_(joints, joints)

@@ -3,11 +3,13 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from controlsvc.config.schema import Robot
 from controlsvc.config.typical_gears import levers
-from controlsvc.errors import InvalidInput, shown
+from controlsvc.errors import DriverError, InvalidInput, shown
 from controlsvc.pose import Array
+from controlsvc.transmission import Transmission
 
 from .flaws import MOTOR_FIGURES, Flaws, flaw_per_joint
 
@@ -45,6 +47,16 @@ class Gears(NamedTuple):
         """(n, n): of the joints' rotors and the coupled motors together."""
         return np.diag(self.armature) + (self.coupling.T * self.motor_armature) @ self.coupling
 
+    def dry_friction(self, motor_torque: Array, play: Array, qd: Array) -> Array:
+        """(n,) [N m]: the most that it holds, or what it takes from a rotor at the speed `qd`."""
+        half = self.backlash / 2
+        carried = self.stiffness * (np.minimum(np.maximum(play, -half), half) - play)
+        load = np.abs(carried + self.load_friction_motor_share * (motor_torque - carried))
+        fading = np.abs(qd / self.load_friction_speed) ** self.load_friction_exponent
+        share = self.load_friction + self.load_friction_stribeck * np.exp(-fading)
+        friction: Array = self.coulomb + share * load
+        return friction
+
     def resting_play(self, load: Array) -> Array:
         """(n,): where the links hang, from their rotors, if the gears carry `load` [N m]."""
         flank = np.sign(load) * (np.abs(load) > 1e-9 * self.stiffness)
@@ -71,8 +83,8 @@ def gears_of(
         return None
 
     figures["motor_armature"] = figures["motor_armature"] * flaws.armature_scale
-    has_motors = any(figures[name].any() for name in MOTOR_FIGURES)
-    coupling = _coupling(robot) if has_motors else np.eye(len(armature))
+    has_figures = np.any([figures[name] for name in MOTOR_FIGURES], axis=0)
+    coupling = _coupling(robot, has_figures)
     strength = robot.per_joint("rated_torque") / levers(robot)
     bare = (armature == 0) & (figures["motor_armature"] == 0)
     armature = np.where(bare, _STAND_IN_ROTOR * strength, armature)
@@ -92,10 +104,23 @@ def gears_of(
     )
 
 
-def _coupling(robot: Robot) -> Array:
-    coupling = np.eye(len(robot.joints))
+def _coupling(robot: Robot, has_figures: NDArray[np.bool_]) -> Array:
+    """(n, n), of the transmissions whose motors have inertia or friction."""
+    names, coupling = robot.joint_names, np.eye(len(robot.joints))
     for table in robot.settings.transmissions:
-        if set(table.joints) <= set(robot.joint_names):
-            rows = [robot.joint_names.index(name) for name in table.joints]
-            coupling[np.ix_(rows, rows)] = table.matrix
+        rows = [names.index(name) for name in table.joints if name in names]
+        if not has_figures[rows].any():
+            continue
+        joints = ", ".join(table.joints)
+        if not any(len(set(rows) & set(g.joints)) == len(table.joints) for g in robot.groups):
+            raise DriverError(
+                f"The motors of {joints} cannot be simulated, since these are not all joints on "
+                "the way to one tool. Remove that transmission's armature, coulomb and viscous."
+            )
+        try:
+            coupling[np.ix_(rows, rows)] = Transmission(table.matrix).ratios
+        except InvalidInput as error:
+            raise DriverError(
+                f"The motors of {joints} cannot be simulated. {error.message}"
+            ) from None
     return coupling

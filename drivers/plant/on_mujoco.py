@@ -4,6 +4,7 @@ import math
 
 import mujoco
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from controlsvc.config.schema import Robot
@@ -13,8 +14,11 @@ from controlsvc.pose import Array
 from .as_mjcf import MAX_STEP_S, as_mjcf, tangents
 from .base import CONTACT, DRIVEN, STILL, Plant
 from .flaws import Flaws
+from .gears import Gears, gears_of
+from .gears_as_mjcf import GEARED_STEP_S, constraint_inertia
 
 _LIGHTEST_TIP_KG = 0.1  # too low only slows how fast friction turns with the slip
+_GEAR_UPDATE_S = 0.001  # how long friction and cogging may stay as they were found
 _IMMOVABLE = 1e9  # an armature that keeps a joint still while others move
 
 
@@ -26,14 +30,19 @@ class MujocoPlant(Plant):
 
     def __init__(self, robot: Robot, flaws: Flaws) -> None:
         super().__init__(robot, flaws)
-        if flaws.backlash and not self._armature.all():
+        figures = self._armature, self._coulomb, self._viscous
+        only_play = gears_of(robot, replace(flaws, backlash=0.0), *figures) is None
+        if only_play and isinstance(flaws.backlash, float | int):
+            self._gears = None  # a joint's hard limits are all that such play needs
+        self._has_play = self._gears is not None or bool(np.any(flaws.backlash or 0))
+        if self._gears is not None:
+            self._armature = self._gears.armature
+            self._max_step = min(self._max_step, GEARED_STEP_S)
+        elif self._has_play and not self._armature.all():
             raise DriverError(
                 "With backlash a drive moves by itself, so it needs an inertia. "
                 "Give every joint an armature."
             )
-        if self._gears is not None and flaws.gear_stiffness:
-            raise DriverError("MuJoCo has no gears yet. Use the sim driver.")
-        self._gears = None
         self._build()
 
     def _mjcf(self) -> str:
@@ -46,6 +55,7 @@ class MujocoPlant(Plant):
             stops=self._stops,
             payloads=[tool.payload for tool in self.tools],
             surfaces=self._surfaces,
+            gears=self._gears,
         )
 
     def _compile(self) -> mujoco.MjModel:
@@ -69,6 +79,10 @@ class MujocoPlant(Plant):
         self._drives, self._play_dofs = _as_index(drives), _as_index(drives + 1)
         self._true_rotors = self._rotors[self._drives].copy()
         self._half_rotors = self._true_rotors / 2
+        self._friction, self._play_rotors = model.dof_frictionloss, np.zeros(count)
+        if self._gears is not None:
+            self._play_rotors = self._gears.link_armature
+            model.dof_invweight0[self._play_dofs] = 1 / constraint_inertia(self._gears)
         numbers = range(len(self.tools))
         self._wrenches = [
             (data.xfrc_applied[model.body(f"{own}tool{i}").id], self.tools[i].external_wrench)
@@ -90,16 +104,29 @@ class MujocoPlant(Plant):
         self._friction_limits[:] = self._contact_forces[:] = 0.0
 
     def _gravity_torque(self, link_q: Array) -> Array:
-        raise NotImplementedError
+        model, data = self.model, self.data
+        self._qpos[self._drives], self._qpos[self._play_dofs] = self.q, link_q - self.q
+        speeds, torque = self._qvel.copy(), np.zeros(model.nv)
+        self._qvel[:] = 0.0
+        for stage in mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_comVel:
+            stage(model, data)
+        mujoco.mj_rne(model, data, 0, torque)
+        self._qvel[:] = speeds
+        return torque[self._drives]
 
     def _integrate(self, seconds: float) -> None:
-        self._simulate(seconds, None if self._all_driven else self._modes == STILL)
+        still = None if self._all_driven else self._modes == STILL
+        pieces = 1 if self._gears is None else math.ceil(seconds / _GEAR_UPDATE_S * (1 - 1e-6))
+        for _ in range(pieces):
+            self._simulate(seconds / pieces, still)
 
     def _simulate(self, seconds: float, still: NDArray[np.bool_] | None) -> None:
         steps = math.ceil(seconds / self._max_step * (1 - 1e-6))
         self._option.timestep = step = seconds / steps
         half_step = np.array(step / 2)  # numpy would convert a float at each use
         self._set_forces()
+        if self._gears is not None:
+            self._set_gear_forces(self._gears, seconds)
         drives, plays = self._drives, self._play_dofs
         # MuJoCo takes damping at a step's end, which acts as extra inertia. Taking that off the
         # armature, as far as half of it goes, keeps a light, damped wrist true.
@@ -108,10 +135,12 @@ class MujocoPlant(Plant):
         rotors = self._true_rotors - np.minimum(extra, self._half_rotors)
         if still is not None:
             rotors[still], self.qd[still], self._play_velocity[still] = _IMMOVABLE, 0.0, 0.0
-            kept = self.q[still], self.play[still]
+            kept = self.q[still], self._play[still]
         self._rotors[drives], self._qpos[drives], self._qvel[drives] = rotors, self.q, self.qd
-        if self.flaws.backlash:
-            self._rotors[plays] = 0.0 if still is None else still * _IMMOVABLE
+        if self._has_play:
+            self._rotors[plays] = self._play_rotors
+            if still is not None:
+                self._rotors[plays] += still * _IMMOVABLE
             self._qpos[plays], self._qvel[plays] = self._play, self._play_velocity
             self._on_joints[plays] = self.external_torque
         # MuJoCo's integrator is a leapfrog, whose positions lead its velocities by half a step.
@@ -125,11 +154,14 @@ class MujocoPlant(Plant):
             mujoco.mj_step(self.model, self.data, steps)
         self._coast(-half_step)
         self.q[:], self.qd[:] = self._qpos[drives], self._qvel[drives]
-        if self.flaws.backlash:
-            self.play[:], self._play_velocity[:] = self._qpos[plays], self._qvel[plays]
+        if self._has_play:
+            self._play[:], self._play_velocity[:] = self._qpos[plays], self._qvel[plays]
         self.applied_torque[:] = self._actuator_force
+        if self._gears is not None:
+            self.applied_torque /= self._gears.torque_gain
         if still is not None:
-            (self.q[still], self.play[still]), self.qd[still] = kept, 0.0
+            self.q[still], self._play[still] = kept
+            self.qd[still] = self._play_velocity[still] = 0.0
             for tool, group in zip(self.tools, self.robot.groups, strict=True):
                 if still[list(group.joints)].all():  # it may lie in a surface, and cannot yield
                     tool.contact_force[:] = 0.0
@@ -175,6 +207,16 @@ class MujocoPlant(Plant):
         if not self._all_driven:
             off = self._modes != DRIVEN
             self._offset[off] = self._per_position[off] = self._per_velocity[off] = 0.0
+
+    def _set_gear_forces(self, gears: Gears, seconds: float) -> None:
+        """As they will be half way through the next `seconds`."""
+        for row in self._offset, self._per_position, self._per_velocity, self._least, self._most:
+            row *= gears.torque_gain
+        q = self.q + seconds / 2 * self.qd
+        motor = self._offset + self._per_position * q + self._per_velocity * self.qd
+        motor = np.minimum(np.maximum(motor, self._least), self._most)
+        self._friction[self._drives] = gears.dry_friction(motor, self._play, self.qd)
+        self._on_joints[self._drives] += gears.cogging * np.sin(math.tau * q / gears.cogging_pitch)
 
 
 def _as_index(places: NDArray[np.int64]) -> slice | NDArray[np.int64]:

@@ -48,9 +48,9 @@ class ScenePlant(MujocoPlant):
 
     def _posed(self) -> tuple[mujoco.MjModel, mujoco.MjData]:
         """With the robot at `q`, which may have been set since the last step."""
-        self._qpos[self._drives], self._qvel[self._drives] = self.q, self.qd
-        if self.flaws.backlash:
+        if self._has_play:
             self._qpos[self._play_dofs] = self.play
+        self._qpos[self._drives], self._qvel[self._drives] = self.q, self.qd
         return self.model, self.data
 
     def _robot_spec(self) -> mujoco.MjSpec:

@@ -36,7 +36,7 @@ class Flaws(msgspec.Struct, frozen=True, kw_only=True):
     armature_scale: float = 1.0
     coulomb: _Figure | None = None
     viscous: _Figure | None = None
-    backlash: _Figure | None = None  # [rad] of free play between each drive and its link
+    backlash: _Figure | None = 0.0  # [rad] of free play between each drive and its link
     gear_stiffness: _Figure | None = None  # [N m/rad] between the two; 0 is rigid
     gear_damping: _Figure = 0.03  # a share of critical, for the rotor against a fixed link
     load_friction: _Figure | None = None
@@ -68,7 +68,7 @@ class Flaws(msgspec.Struct, frozen=True, kw_only=True):
 def flaws_of(robot: Robot, plant: PlantName) -> Flaws:
     """The flaws that `--plant` names."""
     if plant == "exact":
-        return Flaws()
+        return Flaws(backlash=None if robot.per_joint("backlash").any() else 0.0)
     if plant not in ("rough", "geared"):
         raise InvalidInput(f"There is no plant {shown(plant)}. Choose exact, rough or geared.")
     rough = Flaws(**_rough_figures(robot), gear_stiffness=0.0, load_friction=0.0)

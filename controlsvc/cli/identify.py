@@ -1,23 +1,29 @@
 """Measure friction, armature and masses, or a payload, and write them into the robot file."""
 
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
 import msgspec
 import typer
-from rich.table import Table
+from rich.table import Column, Table
 
 from controlsvc.cli import _options as shared
 from controlsvc.cli._asking import confirmed
 from controlsvc.cli._output import console, print_json, progress, progress_console
 from controlsvc.client import Client
 from controlsvc.commissioning.excitation import Tour, plan_tour
-from controlsvc.commissioning.identification import Identified, identify, measure
+from controlsvc.commissioning.identification import Identified, identify_log, identify_tour, measure
+from controlsvc.commissioning.logs import read_log
+from controlsvc.commissioning.shafts import shafts_of
+from controlsvc.commissioning.torques import HeldOut
 from controlsvc.config.schema import Robot
 from controlsvc.errors import ControlError, InvalidInput, escaped, shown
 from controlsvc.pose import as_vector
 from controlsvc.protocol import DEFAULT_ENDPOINT
 from controlsvc.robot import load_robot, own_robot_file
+
+_IMAGES = (".png", ".svg", ".pdf")
 
 
 def command(
@@ -40,11 +46,29 @@ def command(
     endpoint: shared.EndpointOption = DEFAULT_ENDPOINT,
     key: shared.KeyOption = None,
     json: shared.JsonOption = False,
+    source: Annotated[
+        Path | None,
+        typer.Option(
+            "--from",
+            metavar="FILE",
+            help="Move nothing, and fit this record, or this CSV with the columns time, JOINT.q "
+            "and JOINT.torque in SI.",
+        ),
+    ] = None,
+    plot: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="IMAGE",
+            help="Draw measured and predicted torque on the held-out motion: a .png, .svg or .pdf.",
+        ),
+    ] = None,
 ) -> None:
     """Move the arm slowly around home, through the daemon that runs ROBOT, and fit its figures.
 
     Run it first with an empty tool, for friction, armature and the links' masses and centres.
     Then, with the daemon restarted and a load attached, run it with --payload.
+
+    With --from, it fits a log from any controller, and needs neither a daemon nor drives.
 
     A robot of several groups needs --group. That one moves and is fitted, while the others hold.
 
@@ -55,18 +79,31 @@ def command(
     loaded = load_robot(robot)
     chosen = shared.one_group(loaded, group)
     path = None if no_write else own_robot_file(loaded)
-    with Client(endpoint, key=key) as arm:
-        _check_same_robot(arm, loaded)
-        driver = arm.daemon().driver
-        with progress("Planning the tour"):
-            q = arm.state().q
-            tour = plan_tour(loaded, chosen, q, span=span, speed=speed, legs=legs)
-        _ask(loaded, tour.beginning_near(q[list(chosen.joints)], loaded), driver, yes)
-        with progress("Enabling") as report:
-            measured = measure(arm, loaded, tour, report)
-        mode = arm.state().mode
-    with progress("Fitting"):
-        result = identify(loaded, tour, measured, payload=payload)
+    alone = loaded.alone(chosen)
+    shafts_of(alone)  # a bad transmission, like a bad --plot, must not cost a tour
+    if plot is not None:
+        _check_image(plot, source)
+    if source is None:
+        with Client(endpoint, key=key) as arm:
+            _check_same_robot(arm, loaded)
+            driver = arm.daemon().driver
+            with progress("Planning the tour"):
+                q = arm.state().q
+                tour = plan_tour(loaded, chosen, q, span=span, speed=speed, legs=legs)
+            _ask(loaded, tour.beginning_near(q[list(chosen.joints)], loaded), driver, yes)
+            with progress("Enabling") as report:
+                measured = measure(arm, loaded, tour, report)
+            mode: str | None = arm.state().mode
+        with progress("Fitting"):
+            result, held_out = identify_tour(loaded, tour, measured, payload=payload)
+    else:
+        driver, mode = "", None
+        with progress("Reading the log"):
+            log = read_log(source, alone.joint_names)
+        for note in log.notes:
+            progress_console.print(note)
+        with progress("Fitting"):
+            result, held_out = identify_log(loaded, chosen, log, payload=payload)
     backup = None
     try:
         if path is not None and result.improves and not result.objections:
@@ -77,8 +114,35 @@ def command(
             print_json(msgspec.to_builtins(result) | outcome | {"mode": mode})
         else:
             _show(result, backup, mode)
+    if plot is not None:
+        _draw(plot, alone, result, held_out)
     if result.objections:
         raise ControlError("\n".join(result.objections), code="implausible_fit")
+
+
+def _check_image(image: Path, source: Path | None) -> None:
+    if find_spec("matplotlib") is None:
+        raise ControlError(
+            "Plots need matplotlib. Install the extra: pip install '.[plot]'", code="missing_extra"
+        )
+    is_source = source is not None and image.resolve() == source.resolve()
+    if image.suffix.lower() not in _IMAGES or is_source or not image.parent.is_dir():
+        raise InvalidInput(
+            f"--plot takes a new {', '.join(_IMAGES)} file in a folder that exists, not "
+            f"{shown(str(image), 200)}."
+        )
+
+
+def _draw(image: Path, robot: Robot, result: Identified, held_out: HeldOut) -> None:
+    from controlsvc.commissioning.plot import draw  # matplotlib is an extra
+
+    try:
+        draw(robot, result, held_out).savefig(image, dpi=110)
+    except OSError as error:
+        raise InvalidInput(
+            f"Cannot write {shown(str(image), 200)}: {error.strerror}. Give another --plot."
+        ) from None
+    progress_console.print(f"The plot is {image}.", soft_wrap=True)
 
 
 def _check_same_robot(arm: Client, robot: Robot) -> None:
@@ -122,8 +186,8 @@ def _ask(robot: Robot, tour: Tour, driver: str, yes: bool) -> None:
         raise ControlError("Nothing moved. Answer yes, or pass --yes.", code="not_confirmed")
 
 
-def _show(result: Identified, backup: Path | None, mode: str) -> None:
-    figures = Table("figure", "was", "found", box=None)
+def _show(result: Identified, backup: Path | None, mode: str | None) -> None:
+    figures = Table(Column("figure", overflow="fold", min_width=32), "was", "found", box=None)
     for change in result.changes:
         figures.add_row(escaped(".".join(change.key)), str(change.old), str(change.new))
     errors = Table("held-out torque error, N m RMS", "before", "after", box=None)
@@ -139,9 +203,9 @@ def _show(result: Identified, backup: Path | None, mode: str) -> None:
         console.print("Not observed:", *map(escaped, result.unobserved), sep="\n  ")
     if backup is not None:
         console.print(f"Written; the old file is {backup}. Restart the daemon to use the figures.")
-    elif result.improves:
+    elif result.improves or result.objections:
         console.print("The file is unchanged.")
     else:
         console.print("The fit is no better than the file, which is unchanged.")
-    if mode != "disabled":
+    if mode not in (None, "disabled"):
         console.print(f"The arm is still on, in mode {mode}.")

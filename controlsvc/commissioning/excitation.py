@@ -9,6 +9,7 @@ import numpy as np
 
 from controlsvc.client.arm import Arm
 from controlsvc.commissioning.allowed import Allowed
+from controlsvc.commissioning.shafts import joint_units
 from controlsvc.config.control import max_bandwidth
 from controlsvc.config.schema import Group, Robot
 from controlsvc.control.laws.damping import stable_share
@@ -18,7 +19,6 @@ from controlsvc.protocol.state import State
 from controlsvc.robot import build_model
 from controlsvc.turns import nearest_turn
 
-METRES_PER_RADIAN = 0.2  # turns a span or a speed into a prismatic joint's
 SLOW_SHARE = 1 / 3  # of the top speed: a second speed tells viscous from Coulomb friction
 
 _LIMIT_MARGIN = 0.1  # [rad]
@@ -63,7 +63,7 @@ class Tour:
 
 @dataclass(frozen=True)
 class Leg:
-    """What was measured on one move: `time` (k,), and `q` and `torque` (k, n)."""
+    """What was measured on a move, or in a log: `time` (k,), and `q` and `torque` (k, n)."""
 
     time: Array
     q: Array
@@ -89,7 +89,7 @@ def plan_tour(
     robot, shared = whole.alone(group), whole.shared_joints(group)
     home = robot.per_joint("home")
     allowed = Allowed(whole, group, whole.per_joint("home") if q is None else q)
-    unit = np.where(robot.per_joint("prismatic"), METRES_PER_RADIAN, 1.0)
+    unit = joint_units(robot)
     lower, upper = robot.per_joint("lower"), robot.per_joint("upper")
     margin = np.minimum(
         max(_LIMIT_MARGIN, robot.settings.limits.joint_margin_rad) * unit, (upper - lower) / 4

@@ -1,4 +1,4 @@
-"""Identifying an arm: a tour, a fit, its test on unseen motion, and the new figures."""
+"""Identifying an arm: a tour or a log, a fit, its test on unseen motion, and the new figures."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -6,20 +6,26 @@ from typing import Any
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from controlsvc.client.arm import Arm
-from controlsvc.commissioning.changes import Change, changed, placed, rough_plant_keys
+from controlsvc.commissioning.changes import Change, changed, file_values, placed, rough_plant_keys
 from controlsvc.commissioning.excitation import Leg, Tour, on_springs, run_tour, travel
-from controlsvc.commissioning.fitting import Fit, fit, torque_errors
-from controlsvc.commissioning.smoothing import smooth
+from controlsvc.commissioning.fitting import Fit, fit
+from controlsvc.commissioning.log_checks import check_excitation, checked_readings, usual_interval
+from controlsvc.commissioning.logs import Log
+from controlsvc.commissioning.objections import doubts_of_a_log, flipped_signs, misfits
+from controlsvc.commissioning.shafts import SHAFT_FIGURES, shafts_of
+from controlsvc.commissioning.smoothing import Motion, Window, smooth
+from controlsvc.commissioning.torques import HeldOut, predicted_torques
 from controlsvc.config.files import update_robot_file
-from controlsvc.config.schema import Joint, Robot
-from controlsvc.errors import MoveFailed, Refused, shown
-from controlsvc.pose import Array
+from controlsvc.config.schema import Group, Robot
+from controlsvc.errors import MoveFailed, Refused
 from controlsvc.robot import build_description, load_robot
 
 _SETTLING_S = 0.5
-_LARGEST_ERROR = 0.1  # of max_torque
+_PARTS_OF_A_LOG = 24  # which stand for a tour's legs
 _HELD_OUT_EVERY = 4  # legs
 _LEAST_GAIN = 0.05  # of the held-out error: a fit that gains less is no better than the file
 
@@ -48,7 +54,7 @@ class Identified(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         The rough plant stays as it was measured, so that the fit can be tried on it. After a fit
         of the `real_arm`, it starts from the new figures.
         """
-        values = {change.key: change.new for change in self.changes}
+        values = file_values(path, self.changes)
         if values and self.payload_mass_error_kg is None:  # joints and links were fitted
             robot = load_robot(path)
             (group,) = (each for each in robot.groups if each.name == self.group)
@@ -82,44 +88,62 @@ def measure(arm: Arm, robot: Robot, tour: Tour, report: Callable[[str], None]) -
 
 def identify(whole: Robot, tour: Tour, legs: Sequence[Leg], *, payload: bool) -> Identified:
     """Fit the arm's own figures or, with `payload`, only what it carries."""
-    robot, shared = whole.alone(tour.group), tour.shared
-    held = [i % _HELD_OUT_EVERY == _HELD_OUT_EVERY - 1 for i in range(len(legs))]
-    seen, unseen = (
-        smooth((leg for leg, out in zip(legs, held, strict=True) if out == kind), tour.unit)
-        for kind in (False, True)
-    )
+    return identify_tour(whole, tour, legs, payload=payload)[0]
+
+
+def identify_tour(
+    whole: Robot, tour: Tour, legs: Sequence[Leg], *, payload: bool
+) -> tuple[Identified, HeldOut]:
+    motion = smooth(legs, shafts_of(whole.alone(tour.group)), Window())
+    return _identify(whole, tour.group, motion, motion.leg, payload)[:2]
+
+
+def identify_log(
+    whole: Robot, group: Group, log: Log, *, payload: bool
+) -> tuple[Identified, HeldOut]:
+    """As for a tour. Nothing vouches for a log's units or its motion, so it is asked more of."""
+    robot, shared = whole.alone(group), whole.shared_joints(group)
+    readings = checked_readings(robot, log)
+    motion = smooth([readings], shafts_of(robot), Window(usual_interval(readings)))
+    parts = np.arange(len(motion.time)) * _PARTS_OF_A_LOG // max(len(motion.time), 1)
+    check_excitation(robot, log.name, motion[~_is_held_out(parts)], shared)
+    identified, held_out, result = _identify(whole, group, motion, parts, payload)
+    objections = identified.objections or doubts_of_a_log(robot, result, held_out)
+    return replace(identified, objections=objections), held_out
+
+
+def _is_held_out(parts: NDArray[np.intp]) -> NDArray[np.bool_]:
+    held: NDArray[np.bool_] = parts % _HELD_OUT_EVERY == _HELD_OUT_EVERY - 1
+    return held
+
+
+def _identify(
+    whole: Robot, group: Group, motion: Motion, parts: NDArray[np.intp], payload: bool
+) -> tuple[Identified, HeldOut, Fit]:
+    """`parts` (points,) numbers the stretches of `motion`, some of which are held out."""
+    robot, shared = whole.alone(group), whole.shared_joints(group)
     # A shared joint's torque has the other groups' errors in it, which would pass for this one's.
-    seen.slips[:, :shared] = unseen.slips[:, :shared] = 0
+    motion.slips[:, :shared] = False
+    seen, unseen = motion[~_is_held_out(parts)], motion[_is_held_out(parts)]
     result = fit(robot, seen, payload=payload, shared=shared)
     changes = _payload_changes(robot, result) if payload else _arm_changes(robot, result)
-    before, after = (
-        torque_errors(r, unseen, result.lead)[shared:] for r in (robot, changed(robot, changes))
-    )
-    return Identified(
+    measured = unseen.torque - result.lead * unseen.torque_rate
+    predicted = [predicted_torques(each, unseen) for each in (robot, changed(robot, changes))]
+    before, after = (unseen.rms(measured - each) for each in predicted)
+    identified = Identified(
         joint_names=robot.joint_names[shared:],
-        error_before=before.tolist(),
-        error_after=after.tolist(),
-        total_error_before=float(np.sqrt(np.mean(before**2))),
-        total_error_after=float(np.sqrt(np.mean(after**2))),
-        changes=placed(changes, whole, tour.group),
+        error_before=before[shared:].tolist(),
+        error_after=after[shared:].tolist(),
+        total_error_before=float(np.sqrt(np.mean(before[shared:] ** 2))),
+        total_error_after=float(np.sqrt(np.mean(after[shared:] ** 2))),
+        changes=placed(changes, whole, group),
         unobserved=result.unobserved,
-        objections=_objections(robot.joints[shared:], result, after),
+        objections=flipped_signs(robot, motion) + misfits(robot, result, after),
         payload_mass_error_kg=result.mass_errors[0] if payload and result.weights else None,
-        group=tour.group.name,
+        group=group.name,
     )
-
-
-def _objections(joints: Sequence[Joint], result: Fit, errors: Array) -> list[str]:
-    return [
-        f"The fit misses the torque of {shown(joint.name)} by {error:.2g}. Check that the arm "
-        "touches nothing, and that no cable pulls on it."
-        for joint, error in zip(joints, errors, strict=True)
-        if error > _LARGEST_ERROR * joint.max_torque
-    ] + [
-        f"The torques call for a mass of {shown(link)} that is far from the file's. Check the "
-        "URDF, gravity, and the drives' offset, gear_ratio and torque_scale."
-        for link in result.at_bound
-    ]
+    torques = (np.where(unseen.slips, each, np.nan) for each in (measured, *predicted))
+    return identified, HeldOut(unseen.time, *torques), result
 
 
 def _arm_changes(robot: Robot, result: Fit) -> list[Change]:
@@ -127,7 +151,15 @@ def _arm_changes(robot: Robot, result: Fit) -> list[Change]:
         Change(("joints", joint.name, figure), getattr(joint, figure), _digits(value, 3))
         for joint in robot.joints
         for figure, value in result.joints.get(joint.name, {}).items()
+        if value or getattr(joint, figure) or figure in SHAFT_FIGURES
     ]
+    for table in robot.settings.transmissions:
+        for figure in SHAFT_FIGURES:
+            old = list(getattr(table, figure)) or [0.0] * len(table.joints)
+            found = [result.motors.get(name, {}).get(figure) for name in table.joints]
+            new = [o if f is None else _digits(f, 3) for o, f in zip(old, found, strict=True)]
+            if any(each is not None for each in found):
+                changes.append(Change(("transmissions", table.joints[0], figure), old, new))
     links = build_description(robot).links
     for weight in result.weights:
         link = links[weight.frame]
@@ -151,7 +183,7 @@ def _payload_changes(robot: Robot, result: Fit) -> list[Change]:
 
 
 def _digits(value: float, digits: int) -> float:
-    return round(float(f"{value:.{digits}g}"), 6)
+    return round(float(f"{value:.{digits}g}"), 9)
 
 
 def _place(center: Any) -> list[float]:

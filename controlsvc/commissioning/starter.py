@@ -10,7 +10,7 @@ import numpy as np
 import tomlkit
 
 from controlsvc import defaults
-from controlsvc.commissioning.excitation import METRES_PER_RADIAN
+from controlsvc.commissioning.shafts import METRES_PER_RADIAN
 from controlsvc.commissioning.shapes.starting import Start
 from controlsvc.commissioning.shapes.writing import shapes_text
 from controlsvc.config.schema import FORMAT_VERSION, Joint, Robot

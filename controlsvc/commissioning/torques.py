@@ -1,0 +1,67 @@
+"""The torques that a robot's figures predict for a motion."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from controlsvc.commissioning.shafts import Shafts, shafts_of
+from controlsvc.commissioning.smoothing import Motion
+from controlsvc.config.schema import Robot
+from controlsvc.jit import kernel
+from controlsvc.layout import Rows
+from controlsvc.mechanics.dynamics import inverse_dynamics
+from controlsvc.mechanics.kinematics import place
+from controlsvc.mechanics.records import BODY, BodyRecord, LinkRecord, Table
+from controlsvc.mechanics.vectors import Vector
+from controlsvc.pose import Array
+from controlsvc.robot import build_model
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """The motion that a fit did not see: (points, n) each, and NaN where a joint may stick."""
+
+    time: Array  # (points,)
+    measured: Array
+    before: Array  # as the robot file predicts it
+    after: Array  # as the new figures do
+
+
+def predicted_torques(robot: Robot, motion: Motion) -> Array:
+    """(points, n), which hold where a joint slips."""
+    model, shafts = build_model(robot), shafts_of(robot)
+    load = link_torques(model.link_records(), model.gravity, motion.q, motion.qd, motion.qdd)
+    return drive_torques(load, motion, shafts, shafts.figures, robot.per_joint("load_friction"))
+
+
+def drive_torques(
+    load: Array, motion: Motion, shafts: Shafts, figures: Array, load_friction: Array
+) -> Array:
+    """(points, n): the links' `load`, with the shafts' `figures` (3, m) and the gears' loss."""
+    own = (figures[:, None] * shafts.terms(motion.qd, motion.qdd)).sum(axis=0)
+    torques: Array = load + own @ shafts.ratios + load_friction * np.abs(load) * np.sign(motion.qd)
+    return torques
+
+
+def link_torques(links: Table, gravity: Vector, q: Array, qd: Array, qdd: Array) -> Array:
+    """(points, n): what the gears carry, which leaves out the armature of `links`."""
+    links, out = links.copy(), np.empty(q.shape)
+    links["armature"] = 0.0
+    q, qd, qdd = map(np.ascontiguousarray, (q, qd, qdd))
+    _inverse_dynamics_along(links, np.empty(len(links), BODY), q, qd, qdd, gravity, out)
+    return out
+
+
+@kernel
+def _inverse_dynamics_along(
+    links: Rows[LinkRecord],
+    bodies: Rows[BodyRecord],
+    q: Array,
+    qd: Array,
+    qdd: Array,
+    gravity: Vector,
+    out: Array,
+) -> None:
+    for point in range(len(q)):
+        place(links, bodies, q[point])
+        inverse_dynamics(links, bodies, qd[point], qdd[point], gravity, out[point])

@@ -215,6 +215,10 @@ class Plant(ABC):
             self._stand_still()
             self.applied_torque[:] = 0.0
 
+    def _gravity_torque(self, link_q: Array) -> Array:
+        """(n,) [N m] that holds the links and the payloads at `link_q`. Only gears need it."""
+        return np.zeros_like(link_q)
+
     def _wait(self, seconds: float) -> None:  # noqa: B027
         """Move on whatever else there is, while the robot is still."""
 
@@ -270,10 +274,6 @@ class Plant(ABC):
     @abstractmethod
     def _build(self) -> None:
         """Make the engine's model from the robot, the flaws, the payloads and the surfaces."""
-
-    @abstractmethod
-    def _gravity_torque(self, link_q: Array) -> Array:
-        """(n,) [N m] that holds the links and the payloads at `link_q`."""
 
     @abstractmethod
     def _integrate(self, seconds: float) -> None:

@@ -89,8 +89,8 @@ def test_included_arms_keep_their_own_gears_unless_the_top_level_says(own_yam, t
     ],
 )
 def test_bad_key_of_the_table_is_refused(own_yam, key, value, words):
+    own_yam.write_text(f"{own_yam.read_text()}\n[simulation.geared]\n{key} = {value}\n")
     with pytest.raises(ControlError, match=words):
-        update_robot_file(own_yam, {(*GEARED, key): value})
         load_robot(own_yam)
 
 

@@ -29,7 +29,11 @@ class Release(NamedTuple):
             return path.read_bytes() if path.exists() else None
 
 
-RELEASES = FIRST, WITH_GROUPS = Release("0.1.0", "yam"), Release("0.2.0", "yam_bimanual")
+RELEASES = FIRST, WITH_GROUPS, WITH_TASKS = (
+    Release("0.1.0", "yam"),
+    Release("0.2.0", "yam_bimanual"),
+    Release("0.3.0", "yam_bimanual"),
+)
 
 
 def releases_of(example):

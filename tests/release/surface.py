@@ -2,7 +2,7 @@
 
 Run with a release's own Python, this writes the pins for that release:
 
-    python tests/release/surface.py tests/samples/release_0.2.0
+    python tests/release/surface.py tests/samples/release_0.3.0
 """
 
 import ast
@@ -28,6 +28,7 @@ MODULES = (
     "controlsvc.mechanics",
     "controlsvc.records",
     "controlsvc.robot",
+    "controlsvc.shapes",
     "controlsvc.testing",
     "controlsvc_drivers.contract",
     "controlsvc_drivers.emulated",
@@ -40,6 +41,7 @@ MODULES = (
 # What the docs name elsewhere, and what the public functions return.
 OTHERS = {
     "controlsvc.client.subscription": ("Subscription",),
+    "controlsvc.client.tasks": ("Grasp", "LinkTask"),
     "controlsvc.driver": ("BUS_COUNTERS", "COMMAND", "SAMPLE"),
     "controlsvc.jit": ("kernel",),
     "controlsvc.protocol.description": (
@@ -49,7 +51,7 @@ OTHERS = {
         "JointLimits",
         "RobotModel",
     ),
-    "controlsvc.protocol.state": ("Fault", "GripperState", "Move"),
+    "controlsvc.protocol.state": ("AddedTask", "Fault", "GripperState", "Move"),
     "controlsvc.robot": ("build_description",),
 }
 OPERATORS = [

@@ -44,6 +44,14 @@ def run(released, monkeypatch, capsys):
             "teach_and_replay.py": "Replayed 0.2",
             "policy.py": "",
             "bimanual.py": "0.450 m apart",
+            "joint_stream.py": "Back within",
+            "paths.py": "The square closed within 0.",
+            "own_torque.py": "Lifted by",
+            "elbow.py": "The elbow moved 9",
+            "grasp.py": "Holding something 0.39",
+            "obstacles.py": "would meet obstacle0",
+            "pick_and_place.py": "Holding 20.0 mm",
+            "insert_peg.py": "The peg is in",
         }
     ),
 )

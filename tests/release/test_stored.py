@@ -8,13 +8,14 @@ from controlsvc.records import load_record
 from controlsvc.records.replay import replay
 from controlsvc.runtime.controller import Controller
 from tests.cli.shell import controlsvc
-from tests.release.pins import FIRST, SAMPLES, WITH_GROUPS
+from tests.release.pins import FIRST, SAMPLES, WITH_GROUPS, WITH_TASKS
 
 # The release that made each, its name in the pins, its path, and how far and to what it replays.
 RECORDS = {
     "sample": (FIRST, "sample", SAMPLES / "record_format_1.mcap", 29, "gap"),
     "one_arm": (FIRST, "run", FIRST.folder / "run.mcap", 128, "end"),
     "two_arms": (WITH_GROUPS, "run", WITH_GROUPS.folder / "run.mcap", 117, "end"),
+    "tasks": (WITH_TASKS, "run", WITH_TASKS.folder / "run.mcap", 146, "end"),
 }
 
 

@@ -19,10 +19,20 @@ from controlsvc.names import Law, Limit, Mode
 from controlsvc.protocol import DEFAULT_ENDPOINT, PROTOCOL, messages
 from controlsvc.protocol.description import DaemonInfo, Description, RobotModel
 from controlsvc.robot import load_robot
-from tests.release.pins import FIRST, RELEASES, WITH_GROUPS
+from tests.release.pins import FIRST, RELEASES, WITH_GROUPS, WITH_TASKS
+from tests.service.live import take_home
 
 POSE = {"position": [0.4, 0.0, 0.5], "quat_xyzw": [1.0, 0.0, 0.0, 0.0]}
 SIX = [0.0, 0.0, 0.1, 0.0, 0.0, 0.0]
+POINT = [0.5, 0.0, 0.2]
+SHAPES = [
+    {"shape": "sphere", "center": POINT, "radius": 0.1, "velocity": POINT},
+    {"shape": "capsule", "start": POINT, "end": SIX[:3], "radius": 0.1},
+    {"shape": "box", "center": POINT, "size": [0.1, 0.2, 0.3], "quat_xyzw": POSE["quat_xyzw"]},
+    {"shape": "plane", "point": POINT, "normal": [1.0, 0.0, 0.0]},
+]
+TIMED = {"times": [1.0, 2.0], "qs": [SIX, SIX]}
+PAIR = {"first": "left", "second": "right"}
 ENVELOPE = {"id": "a", "lease": "b", "boot_id": "c", "expires": 1.0, "quiet": True}
 BARE = ("enable", "stop", "clear_fault", "freedrive", "describe", "state", "urdf", "renew")
 # Each op's required fields, then its optional ones.
@@ -34,7 +44,7 @@ OPS = {
         {"pose": POSE},
         {"speed": 0.1, "timeout": 2.0, "relative_to": "tool", "stop_force": 5.0},
     ),
-    "move_joints": ({"q": SIX}, {"speed": 0.1, "timeout": 2.0}),
+    "move_joints": ({"q": SIX}, {"speed": 0.1, "timeout": 2.0, "detour": True}),
     "servo": (
         {"pose": POSE},
         {"twist": SIX, "acceleration": SIX, "time": 1.0, "relative_to": "base", "wrench": SIX}
@@ -49,16 +59,31 @@ OPS = {
     "set_payload": ({"mass": 0.5}, {"center": [0.0, 0.0, 0.1]}),
     "set_tool": ({"pose": POSE}, {}),
     "set_gravity": ({"gravity": [0.0, 0.0, -9.8]}, {}),
+    # Since 0.3.0.
+    "move_through": ({"poses": [POSE, POSE]}, {"speed": 0.1, "blend": 0.02}),
+    "servo_joints": ({"q": SIX}, {"qd": SIX, "qdd": SIX, "time": 1.0}),
+    "servo_joint_chunk": (TIMED, {"gripper_widths": [0.0, 0.1]}),
+    "follow_trajectory": (TIMED, {"qds": [SIX, SIX], "first": 2, "more": True}),
+    "servo_torque": ({"tau": SIX}, {}),
+    "servo_extra_torque": ({"tau": SIX}, {}),
+    "set_axes": ({"axes": ["x", "rz"]}, {}),
+    "set_posture": ({"q": None}, {"q": SIX}),
+    "add_task": ({"link": "link4"}, {"axes": ["z"]}),
+    "grasp": (PAIR, {"squeeze": 5.0}),
+    "remove_task": ({"task": 1}, {}),
+    "set_obstacles": ({"obstacles": []}, {"obstacles": SHAPES}),
+    "set_held_object": ({"shapes": []}, {"shapes": SHAPES[1:3]}),
+    "allow_contact": (PAIR, {"allowed": False}),
 }
 # Since 0.2.0 all others may name a group.
 WITHOUT_GROUP = ("describe", "state", "urdf", "renew", "release", "take_control")
 NUMBERED = {
-    Mode: "disabled hold cartesian joint freedrive fault lowering",
+    Mode: "disabled hold cartesian joint freedrive fault lowering torque",
     Law: "full block impedance",
-    MoveStatus: "none moving arrived contact replaced stopped faulted timed_out blocked",
+    MoveStatus: "none moving arrived contact replaced stopped faulted timed_out blocked slipped",
     Limit: "position velocity torque torque_rate tool_speed workspace table contact_force "
-    "overload slow_loop payload reach",
-    Cause: "none reach limit friction load obstacle",
+    "overload slow_loop payload reach too_fast acceleration clearance",
+    Cause: "none reach limit friction load obstacle no_way",
     FaultCode: "none overspeed missed_ticks infeasible_limits torque_rate_saturated collision "
     "overheat overload runaway drive_error drive_silent drive_off not_finite internal_error "
     "bad_reading joint_stuck encoder_reversed wrong_gravity",
@@ -86,6 +111,12 @@ def test_a_released_message_is_understood_and_needs_nothing_new(op, encode):
         # Also what today's client sends for it: the released daemon refuses any other field.
         sent = msgspec.json.decode(msgspec.json.encode(messages.parse_op(fields)))
         assert sent == {"op": op, **given}
+
+
+@pytest.mark.parametrize("op", ["move_to", "servo"])
+def test_a_released_message_for_an_added_task_is_understood(op):
+    message = {"op": op, "pose": POSE, "task": 3}
+    assert msgspec.json.decode(msgspec.json.encode(messages.parse_op(dict(message)))) == message
 
 
 @pytest.mark.parametrize(
@@ -125,7 +156,7 @@ def missing(released, today, path=""):
 
 @pytest.mark.parametrize(
     ("release", "robot"),
-    [(FIRST, "daemon"), (FIRST, "two_arms"), (WITH_GROUPS, "two_arms")],
+    [(FIRST, "daemon"), (FIRST, "two_arms"), (WITH_GROUPS, "two_arms"), (WITH_TASKS, "two_arms")],
     ids=str,
 )
 def test_todays_replies_have_every_released_field(release, robot, request):
@@ -144,7 +175,18 @@ def test_todays_replies_have_every_released_field(release, robot, request):
             socket.send_json(message)
             reply = socket.recv_json()
             assert reply["ok"] == replies[name]["ok"], reply
-            assert not missing(replies[name], reply, name)
+            assert missing(replies[name], reply, name) in ([], ["state.state.tasks"])
+
+
+def test_todays_state_has_every_released_field_of_a_task(two_arms):
+    """`tasks` is only sent while there are any, so the other tests excuse it."""
+    with Client(two_arms.endpoint) as robot:
+        take_home(robot)
+        task = robot.group("left").add_task("left_link4", "z")
+        reply = robot._session.ask({"op": "state"})
+        task.remove()
+    assert reply["state"]["tasks"]
+    assert not missing(WITH_TASKS.pinned("replies")["state"]["state"], reply["state"])
 
 
 def with_released_client(released, program, *arguments, given=b""):
@@ -192,6 +234,27 @@ with controlsvc.Client(sys.argv[1]) as robot, robot.subscribe() as states:
     assert printed.split() == b"left right right_tool 6 arrived".split()
 
 
+@pytest.mark.parametrize("release", RELEASES[2:], ids=str)
+def test_the_released_client_sets_obstacles_and_watches_a_task_of_todays(released, two_arms):
+    program = """
+import sys
+from controlsvc.shapes import Sphere
+with controlsvc.Client(sys.argv[1]) as robot:
+    robot.take_control(force=True)
+    robot.enable()
+    robot.move_home()
+    robot.set_obstacles([Sphere([2, 0, 0], 0.1)])
+    elbow = robot.group("left").add_task("left_link4", "z")
+    print(len(robot.state().tasks), elbow.state().task.link)
+    elbow.remove()
+    robot.set_obstacles([])
+"""
+    assert with_released_client(released, program, two_arms.endpoint).split() == [
+        b"1",
+        b"left_link4",
+    ]
+
+
 def every_kind_of_state(robot="yam"):
     """Today's published maps for each fault and each move's status, with all limits active."""
     robot = load_robot(robot)
@@ -224,7 +287,7 @@ def told(wire):
 
 def test_the_released_client_reads_all_that_today_or_a_later_daemon_can_publish(release, released):
     wires = list(every_kind_of_state(release.robot))
-    assert not missing(release.pinned("replies")["state"]["state"], wires[0])
+    assert missing(release.pinned("replies")["state"]["state"], wires[0]) in ([], [".tasks"])
     wires.append(later(wires[0]))
     program = """
 import sys, msgspec

@@ -180,7 +180,7 @@ def elbow(arm: Trial, link: str, distance: float = 0.1) -> Elbow:
     arm.add_task(link).move_to(arm.model.pose(q, link))
     arm.sleep(0.5)
     arm.on_tick.pop()
-    return Elbow(arm.model.pose(arm.plant.q, link).distance_to(start), max(strayed))
+    return Elbow(arm.model.pose(arm.plant.link_q, link).distance_to(start), max(strayed))
 
 
 def grasping(trial: BoxTrial, squeeze: float, clearance: float = 0.002) -> Grasp:

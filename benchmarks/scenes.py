@@ -131,12 +131,13 @@ def main():
     parser.add_argument("--first-seed", type=int, default=1000)
     parser.add_argument("--job", choices=["cube", "peg"], help="only this one")
     parser.add_argument("--driver", choices=["mujoco", "emulated"], help="only this one")
-    parser.add_argument("--plant", choices=["exact", "rough"], help="only this one")
+    parser.add_argument("--plant", choices=["exact", "rough", "geared"], help="only this one")
     options = parser.parse_args()
     seeds = range(options.first_seed, options.first_seed + options.runs)
     runs = {"cube": cube_run, "peg": peg_run}
     chosen = {options.job, options.driver, options.plant} - {None}
-    for job, driver, plant in product(runs, ("mujoco", "emulated"), ("exact", "rough")):
+    plants = [options.plant] if options.plant else ["exact", "rough"]
+    for job, driver, plant in product(runs, ("mujoco", "emulated"), plants):
         if not chosen <= {job, driver, plant}:
             continue
         outcomes = [runs[job](seed, driver, plant) for seed in seeds]

@@ -64,6 +64,7 @@ class Limit(IntEnum):
     TOO_FAST = 12  # the reference cannot keep to timed setpoints within the limits
     ACCELERATION = 13  # under a client's torque, or an obstacle's push
     CLEARANCE = 14  # told with the pair that is kept apart
+    RINGING = 15  # the arm has rung, so the gains are lowered
 
 
 JOINT_LIMITS = (

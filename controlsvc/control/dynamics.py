@@ -19,8 +19,13 @@ class Dynamics(Layout):
     first: int  # of the robot's joints, which the tree has `count` of in a row
     count: int
     gravity: Array3
+    # Of the links. The encoders are `windup` ahead, across the gears.
     q: PerJoint
     qd: PerJoint
+    windup: PerJoint
+    windup_rate: PerJoint
+    has_rotors: bool
+    rotors: JointMatrix  # the inertia of coupled joints' motors
     # Written by update_dynamics.
     bias: PerJoint
     mass: JointMatrix
@@ -36,6 +41,9 @@ def update_dynamics(dynamics: Dynamics) -> None:
     links, bodies = dynamics.links[:count], dynamics.bodies[:count]
     place(links, bodies, dynamics.q)
     mass_matrix(links, bodies, dynamics.mass)
+    for i in range(count if dynamics.has_rotors else 0):
+        for j in range(count):
+            dynamics.mass[i, j] += dynamics.rotors[i, j]
     bias_forces(links, bodies, dynamics.qd, load(dynamics.gravity), dynamics.bias)
     if not ldl_factor(dynamics.mass, count, dynamics.mass_factor):
         dynamics.bias[0] = np.nan

@@ -4,13 +4,16 @@ so that independent arms cost no more together than apart."""
 from controlsvc.control.barriers.direct import ActiveSet
 from controlsvc.control.barriers.joint import JointRange
 from controlsvc.control.barriers.table import BarrierTable
+from controlsvc.control.calming import Calming
 from controlsvc.control.dynamics import Dynamics
+from controlsvc.control.estimation.gears import Gears
 from controlsvc.control.estimation.jam import Jam
 from controlsvc.control.estimation.loads import SoundLoads
 from controlsvc.control.estimation.observer import Observer
 from controlsvc.control.estimation.pace import Pace
 from controlsvc.control.estimation.readings import Readings
 from controlsvc.control.estimation.reversal import Reversal
+from controlsvc.control.estimation.ringing import Ringing
 from controlsvc.control.laws.effort import Effort
 from controlsvc.control.laws.fallback import Fallback
 from controlsvc.control.references.motion import JointMotion
@@ -29,6 +32,9 @@ class Tree(Layout):
     sound_loads: SoundLoads
     reversal: Reversal
     jam: Jam
+    gears: Gears
+    ringing: Ringing
+    calming: Calming
     blind: bool  # the readings are overdue, so this tick counts as missed
     misled: bool  # the last torque was for a reading or a payload that has proved false
     firm_until: float  # the drives damp as hard as they may, after a blow

@@ -1,5 +1,6 @@
 """Gains and limits as the kernels read them."""
 
+from controlsvc.control.friction import Friction
 from controlsvc.layout import Array2, Array6, Layout, PerJoint
 
 LEVER = 0.2  # [m]: where a length and an angle must be compared, a radian counts as this
@@ -19,7 +20,8 @@ class JointTuning(Layout):
     max_torque_rate: PerJoint
     rated_torque: PerJoint
     max_temperature_c: PerJoint
-    coulomb: PerJoint
+    friction: Friction
+    coulomb: PerJoint  # the most of all that dry friction on each joint, and of the viscous
     viscous: PerJoint
     unknown_friction: PerJoint
     breakaway: PerJoint  # a torque that neither friction nor the model's error accounts for
@@ -40,7 +42,12 @@ class JointTuning(Layout):
     barrier_gain: float
     tuned_barrier_gain: float  # `barrier_gain` falls below it in a slow loop
     posture_damping: float
-    friction_feedforward: float
+    load_error: float  # of a joint's load, that the model may miss by
+    # What the gears bear; see calming.py.
+    calm_bandwidth: float
+    calm_closing_rate: float
+    ripple_time: float  # [s]: quicker changes of the residual are not opposed
+    swing_time: float  # [s]: nor is the damping of quicker swings sent as a torque
     max_unanswered: float
     longest_step: float  # [s] over which the observer can predict
     longest_silence: float  # [s] of a drive that it bridges
@@ -58,7 +65,9 @@ class ToolTuning(Layout):
     max_error: Array2  # that the Λ laws act on
     stiffness: Array6
     period: float
-    bandwidth: float
+    asked_bandwidth: float
+    bandwidth: float  # in force
+    closing_rate: float  # [1/s]: the stiffness that a drive's damping carries, over that damping
     follow_gain: float
     damping_ratio: float
     joint_damping_ratio: float

@@ -7,6 +7,7 @@ import numpy as np
 
 from controlsvc.config.control import max_bandwidth
 from controlsvc.config.schema import Group, Robot
+from controlsvc.control.friction import SLIP_SPEED
 from controlsvc.control.references.knots import Space
 from controlsvc.control.tuning import (
     LEVER,
@@ -28,7 +29,7 @@ _JOINT_ROOM, _TOOL_ROOM, _ROOM_PER_PERIOD, _REFERENCE_ROOM = 0.03, 0.045, 15.0, 
 
 _BRIDGED_PERIODS = 6.5
 _DRIVES_VELOCITY_LAG = 0.03  # [s]: drives filter their velocity, and a reply may come late
-_MODEL_ERROR = 0.03  # of a joint's torque limit
+_MODEL_ERROR, _LOAD_ERROR = 0.03, 0.15  # of a joint's torque limit; of its load
 
 _SWING = 0.07  # [m]
 
@@ -43,7 +44,7 @@ def tune_tool(tuning: ToolTuning, arm: Robot, model: Model) -> None:
     tuning.jerk = np.minimum(tuning.acceleration / SHORTEST_RAMP, _easy_jerks(arm, model))
     tuning.max_error[:] = 0.01, 0.01 / LEVER
     tuning.period, tuning.follow_gain = 1.0 / rate, min(15.0, 0.1 * rate)
-    tuning.bandwidth = _bandwidth(arm.groups[0], rate)
+    tuning.bandwidth = tuning.asked_bandwidth = _bandwidth(arm.groups[0], rate)
     tuning.damping_ratio, tuning.deadband = control.damping_ratio, control.deadband_m
     tuning.cancels_residual = control.cancel_residual
     weight = 9.81 * float(model.link_records()["mass"].sum())
@@ -71,7 +72,9 @@ def tune_joints(
     tuning.observer_bandwidth = max(bandwidth, min(_OBSERVER_LEAD * bandwidth, DEFAULT_BANDWIDTH))
     tuning.barrier_gain = tuning.tuned_barrier_gain = min(highest, 25.0)
     tuning.posture_damping = min(highest, 20.0)
-    tuning.friction_feedforward = min(group.control.friction_feedforward for group in groups)
+    tuning.calm_bandwidth = tuning.calm_closing_rate = math.inf
+    tuning.friction.fed_share = min(group.control.friction_feedforward for group in groups)
+    tuning.load_error = _LOAD_ERROR
     tuning.max_unanswered = min(group.limits.max_unanswered for group in groups)
     tuning.reading_tolerance = min(group.limits.reading_tolerance_m for group in groups)
     tuning.longest_silence, tuning.velocity_lag = _BRIDGED_PERIODS / rate, _velocity_lag(robot)
@@ -88,8 +91,13 @@ def tune_joints(
     ]
     tuning.max_temperature_c[:] = drives.temperature_limits(robot)[joints]
     tuning.has_drive_damping = bool(tuning.drive_damping.any())
-    quickest = max((tuning.drive_damping / lightest).max() / 1.5, 4.0 * tuning.observer_bandwidth)
-    tuning.longest_step = max(1.5 / rate, 1.0 / quickest)
+    tuning.longest_step = longest_step(tuning, tuning.drive_damping / lightest)
+
+
+def longest_step(tuning: JointTuning, slowing: Array) -> float:
+    """[s] over which the observer can predict joints that their drives slow at these rates."""
+    quickest = max(float(slowing.max()) / 1.5, 4.0 * tuning.observer_bandwidth)
+    return max(1.5 * tuning.period, 1.0 / quickest)
 
 
 def tune_tool_space(space: Space, tuning: ToolTuning) -> None:
@@ -113,7 +121,9 @@ def _tune_each_joint(
 
     tuning.max_velocity, tuning.max_torque = each("max_velocity"), each("max_torque")
     tuning.max_torque_rate, tuning.rated_torque = each("max_torque_rate"), each("rated_torque")
-    tuning.coulomb, tuning.viscous = each("coulomb"), each("viscous")
+    tuning.coulomb = tuning.friction.unloaded = tuning.friction.dry = each("coulomb")
+    tuning.friction.turning[:] = SLIP_SPEED
+    tuning.viscous = tuning.friction.viscous = each("viscous")
     tuning.joint_lever = lever = np.where(each("prismatic"), 1.0, LEVER)
     margin = np.zeros(len(lever))
     for group in groups:

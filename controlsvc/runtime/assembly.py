@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from controlsvc.collision.building import build_geometry
 from controlsvc.config.schema import Group, Payload, Robot
+from controlsvc.control.gear_rules import add_motors, tune_calming, tune_gears
 from controlsvc.control.group import GroupControl
 from controlsvc.control.task import Task
 from controlsvc.control.task_axes import TaskAxes
@@ -72,6 +73,9 @@ def assemble(robot: Robot, drives: DriverInfo) -> Assembly:
         dynamics.q = tree.observer.q = home[joints]
         mass = model.mass_matrix(home)[joints, joints]
         tune_joints(tree.tuning, robot, groups, joints, mass, drives)
+        add_motors(tree, robot, joints)
+        tune_gears(tree, robot, joints)
+        tune_calming(tree, joints, mass, drives)
         tree.barriers.joints, tree.firm_until = count, -np.inf
         tree.pace.interval, tree.readings.measured_at[:] = tree.tuning.period, -np.inf
         core.gates[number].not_finite = -1

@@ -1,5 +1,7 @@
 """Between the laws and the barriers: the drives' gains, and how far the torque may change."""
 
+import numpy as np
+
 from controlsvc.control.algebra import clamp
 from controlsvc.control.barriers.joint import close_range
 from controlsvc.control.estimation.readings import brake_blindly
@@ -33,11 +35,13 @@ def brace(tree: Tree, gate: Gate, now: float, dt: float) -> None:
     """Choose the drives' damping, open the gate, and write the net torque for the barriers."""
     dynamics, effort, observer, tuning = tree.dynamics, tree.effort, tree.observer, tree.tuning
     struck, stalled = now < tree.firm_until and is_steered(tree), dt > tuning.longest_step
+    struck &= not tree.calming.steps  # they damp firmly already, and a rotor's swing is no blow
     brake_blindly(tree.readings, dynamics, tuning, dt, effort.torque)
     open_gate(gate, tuning, dynamics.count, dt)
     for i in range(dynamics.count):
         # In freedrive nothing else stands between a hard push and a light wrist.
-        firm, borne = struck or effort.activity[i] == Activity.FREEDRIVE, observer.residual[i]
+        firm = struck or effort.activity[i] == Activity.FREEDRIVE
+        borne = observer.residual[i] - observer.ripple[i]
         _firm_up(tree, gate, i, firm)
         if tree.misled or stalled:
             let_withdraw(gate, tuning, i, dynamics.bias[i] - borne, AT_ONCE if tree.misled else dt)
@@ -48,7 +52,21 @@ def brace(tree: Tree, gate: Gate, now: float, dt: float) -> None:
             borne = clamp(borne, observer.sudden[i] - noise, observer.sudden[i] + noise)
         net = effort.torque[i] - effort.feedforward[i] - dynamics.bias[i] + borne
         tree.barriers.acceleration[i] = net if observer.present[i] else 0.0
+        _leave_swings_to_drive(tree, i, dt)
     tree.misled = False
+
+
+@kernel
+def _leave_swings_to_drive(tree: Tree, i: int, dt: float) -> None:
+    """The sum stays as it is. Sent as a torque, the damping of a quick swing would meet the rate
+    limit, and what was cut off would feed the swing."""
+    effort, tuning, qd = tree.effort, tree.tuning, tree.dynamics.qd[i]
+    swing = (qd - effort.mean_velocity[i]) * tuning.swing_time / (tuning.swing_time + dt)
+    if not (tree.observer.present[i] and abs(swing) < np.inf):
+        swing = 0.0
+    effort.mean_velocity[i] = qd - swing
+    effort.undamping[i] = tree.barriers.damping[i] * swing
+    effort.torque[i] += effort.undamping[i]
 
 
 @kernel

@@ -84,12 +84,14 @@ def pass_gate(
         j = dynamics.first + i
         if gate.not_finite < 0:
             _limit_torque(gate, tuning, i, command.power[0])
-            command.position[j] = command.position[j] if gate.pinned[i] else dynamics.q[i]
+            if not gate.pinned[i]:
+                command.position[j] = dynamics.q[i] + dynamics.windup[i]
         if not command.power[0]:
             _write(command, j, 0.0, 0.0, 0.0, 0.0)
         elif present[i] and gate.not_finite < 0:
             stiffness = gate.spring[i] * tuning.hold_stiffness[i]
-            _write(command, j, gate.sent[i], stiffness, gate.damping[i], gate.velocity[i])
+            velocity = gate.velocity[i] + dynamics.windup_rate[i]
+            _write(command, j, gate.sent[i], stiffness, gate.damping[i], velocity)
         else:
             stiffness = (1.0 - gate.withheld[i]) * tuning.hold_stiffness[i]
             _write(command, j, gate.sent[i], stiffness, tuning.hold_damping[i], 0.0)

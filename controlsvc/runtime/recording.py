@@ -81,6 +81,7 @@ def record_limits(
         _note_own_limits(active, group, bit, record.time)
         active[Limit.POSITION.value] |= group.beyond_ends << first
         active[Limit.SLOW_LOOP.value] |= bit * (tree.pace.weight < 1.0) * record.command.power[0]
+        active[Limit.RINGING.value] |= bit * tree.calming.rang
         active[Limit.PAYLOAD.value] |= bit * group.payload.doubted
         for i in range(tree.dynamics.count):
             joints |= group.spans[i] << (first + i)

@@ -21,7 +21,9 @@ def shape_command(tree: Tree, gate: Gate, active: NDArray[np.uint32]) -> None:
         # The torque holds the damping as of the last reading; the drive adds what changes since,
         # and brakes at once beyond the speed limit.
         gate.torque[i], gate.damping[i] = tree.effort.torque[i], table.damping[i]
-        gate.velocity[i] = clamp(dynamics.qd[i], -tuning.max_velocity[i], tuning.max_velocity[i])
+        most = tuning.max_velocity[i]
+        gate.velocity[i] = clamp(tree.effort.mean_velocity[i], -most, most)
+        tree.effort.torque[i] -= tree.effort.undamping[i]
         if tree.effort.activity[i] == Activity.DAMP:
             gate.torque[i], gate.damping[i], gate.velocity[i] = 0.0, tuning.hold_damping[i], 0.0
     table.broken = False

@@ -11,6 +11,7 @@ from controlsvc.link.faults import FaultCode
 from controlsvc.runtime.bracing import brace, close_limits, is_steered
 from controlsvc.runtime.core import Core
 from controlsvc.runtime.gate import pass_gate, pass_gripper
+from controlsvc.runtime.gearing import mind_gears
 from controlsvc.runtime.monitors import watch_timing, watch_tree
 from controlsvc.runtime.recording import record_added, record_limits, record_motion, record_pairs
 from controlsvc.runtime.sending import shape_command
@@ -85,5 +86,6 @@ def send(cores: Rows[Core]) -> None:
         record_motion(record, tree, groups, tasks)
         record_pairs(record, tree, groups, core.lookouts[t])
         record_limits(record, tree, groups, gate, core.monitors[t].warm)
+        mind_gears(tree, groups, record.time, core.dt)
     if core.added.count:
         record_added(record, core.added, core.groups[:], core.tasks[:])

@@ -40,6 +40,7 @@ def watch_for_blows(
         for i in range(dynamics.count):
             usual = observer.usual[i]
             observer.residual[i] = observer.sudden[i] = observer.unexplained[i] = usual
+            observer.ripple[i] = 0.0
             dynamics.qd[i] = observer.qd[i] = readings.qd[i]
     elif found:
         absorb(tree, groups, tasks, found)

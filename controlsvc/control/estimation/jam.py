@@ -4,6 +4,7 @@ Even against a wall a gear twists, and its encoder counts a step or two.
 """
 
 import math
+from typing import Annotated
 
 from controlsvc.control.dynamics import Dynamics
 from controlsvc.control.estimation.loads import surprise, surprise_after_push
@@ -14,6 +15,7 @@ from controlsvc.control.tuning import JointTuning
 from controlsvc.driver import DriveCommand, Sample
 from controlsvc.jit import kernel
 from controlsvc.layout import (
+    JOINTS,
     Layout,
     PerJoint,
     Rows,
@@ -28,6 +30,7 @@ _NO_PUSH = 0.12  # of its `surprise`, that a force at the tool must fail to expl
 _LATELY = 0.03  # [s] within which another joint has moved
 _STUCK_TIME, _EXCESS_TIME = 0.012, 0.06  # [s]; some drives tell their torque only now and then
 _TORQUE_ERROR, _USUAL_TIME = 0.3, 0.2  # of a change in the torque that a drive reports; [s]
+_IN_FLIGHT = 5  # ticks: a drive may be reporting the torque of any of so many
 
 
 class Jam(Layout):
@@ -38,6 +41,8 @@ class Jam(Layout):
     usual_excess: PerJoint
     sent_when_moved: PerJoint
     excess_for: PerJoint
+    lately_sent: Annotated[Array, JOINTS, _IN_FLIGHT]
+    newest: int
 
 
 @kernel
@@ -55,10 +60,12 @@ def check_jams(
     dt: float,
 ) -> None:
     """The joints should move at `wanted` (n,), if the arm is `tracking` a reference that moves."""
-    external = observer.external
+    external, state.newest = observer.external, (state.newest + 1) % _IN_FLIGHT
     for i in range(dynamics.count):
         j = dynamics.first + i
-        reported, sent = sample.torque[j], command.torque[j]
+        reported, damping = sample.torque[j], command.damping[j]
+        sent = command.torque[j] + damping * (command.velocity[j] - readings.raw_qd[i])
+        state.lately_sent[i, state.newest] = sent
         if readings.step[i] or not (observer.present[i] and readings.trust[i] == Trust.BOTH):
             state.left_behind[i] = state.stuck_for[i] = state.excess_for[i] = 0.0
             state.load_when_moved[i], state.sent_when_moved[i] = external[i], sent
@@ -76,7 +83,8 @@ def check_jams(
         state.stuck_for[i] = state.stuck_for[i] + dt if stuck else 0.0
         # A drive that damps a motion which it does not report, or that repeats its last frame.
         excess = abs(reported - sent - state.usual_excess[i]) if reported else 0.0
-        excess = min(excess, abs(reported - sent))  # what is usual may date from a violent motion
+        for earlier in state.lately_sent[i]:  # what is usual may date from a violent motion
+            excess = min(excess, abs(reported - earlier))
         allowed = 0.5 * tuning.breakaway[i] + _TORQUE_ERROR * abs(sent - state.sent_when_moved[i])
         on_time = dt <= tuning.longest_step and not command.stiffness[j]
         lasting = excess > allowed and on_time

@@ -89,6 +89,7 @@ def keep_sound_loads(
                 if readings.trust[k] in CONTROLLED and along > DRIVEN * tuning.max_velocity[k]:
                     continue
                 observer.residual[k] = observer.cancelled[k] = observer.usual[k] = borne
+                observer.ripple[k] = 0.0
             readings.caught[i], caught = False, True
         elif readings.step[i] or not observer.present[i]:
             sound.when_moved[i] = sound.residual[i]

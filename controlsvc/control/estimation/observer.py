@@ -13,6 +13,7 @@ import math
 from controlsvc.control.algebra import add_product, clamp
 from controlsvc.control.dynamics import Dynamics
 from controlsvc.control.estimation.readings import Readings, creep_speed
+from controlsvc.control.friction import friction_at
 from controlsvc.control.tuning import JointTuning
 from controlsvc.driver import DriveCommand
 from controlsvc.jit import kernel
@@ -26,7 +27,6 @@ from controlsvc.mechanics.linalg import ldl_factor, ldl_solve
 from controlsvc.pose import Array
 
 LONGEST_PREDICTION = 0.25  # [s] that a reading is carried forward
-_SLIP_SPEED = 0.02  # [rad/s] over which Coulomb friction turns round
 _LARGEST_CORRECTION = 0.3  # of the residual's error, from one reading
 _USUAL_TIME = 1.0  # [s]
 
@@ -42,7 +42,7 @@ class Sent(Layout):
 
 
 class Observer(Layout):
-    # As they were `age` ago.
+    # At the encoders, as they were `age` ago.
     q: PerJoint
     qd: PerJoint
     age: PerJoint
@@ -50,6 +50,7 @@ class Observer(Layout):
     residual: PerJoint  # acts on the joints: contact, friction, model error
     unexplained: PerJoint  # the same between the last two readings, unfiltered
     sudden: PerJoint  # the same over the last few
+    ripple: PerJoint  # what the residual has gained within the last `ripple_time`
     usual: PerJoint  # the same over the last second
     expected_friction: PerJoint  # the part of -residual that the model knows
     external: PerJoint  # the rest
@@ -81,6 +82,7 @@ def observe(
     """
     _weigh_readings(observer, dynamics, readings, tuning, now, dt)
     for i in range(dynamics.count):
+        observer.ripple[i] -= observer.residual[i]
         if not observer.present[i]:
             _follow_reading(observer, dynamics, readings, i)
     if _is_predictable(observer, dynamics.count, readings, tuning, now, dt):
@@ -90,8 +92,11 @@ def observe(
             observer, dynamics, readings, now, dt, min(bandwidth, tuning.observer_bandwidth)
         )
         _carry_forward(observer, dynamics)
-    readings.mended = False
+    readings.mended, kept = False, tuning.ripple_time / (tuning.ripple_time + dt)
     for i in range(dynamics.count):
+        dynamics.q[i] -= dynamics.windup[i]
+        dynamics.qd[i] -= dynamics.windup_rate[i]
+        observer.ripple[i] = kept * (observer.ripple[i] + observer.residual[i])
         observer.sudden[i] += 0.6 * (observer.unexplained[i] - observer.sudden[i])
         observer.usual[i] += min(dt / _USUAL_TIME, 1.0) * (observer.residual[i] - observer.usual[i])
 
@@ -100,11 +105,11 @@ def observe(
 def forget(observer: Observer, dynamics: Dynamics, readings: Readings) -> None:
     """Start again from `readings`, with no residual."""
     for i in range(dynamics.count):
-        observer.residual[i] = observer.cancelled[i] = 0.0
+        observer.residual[i] = observer.cancelled[i] = observer.ripple[i] = 0.0
         observer.unexplained[i] = observer.sudden[i] = observer.usual[i] = 0.0
         observer.velocity_bias[i] = observer.expected_friction[i] = 0.0
         _follow_reading(observer, dynamics, readings, i)
-        dynamics.q[i], dynamics.qd[i] = observer.q[i], observer.qd[i]
+        dynamics.q[i], dynamics.qd[i] = observer.q[i] - dynamics.windup[i], observer.qd[i]
 
 
 @kernel
@@ -122,24 +127,13 @@ def remember_command(
 
 
 @kernel
-def friction_feedforward(tuning: JointTuning, joint: int, wanted: float, actual: float) -> float:
-    """[N m] against friction. The `wanted` velocity breaks a joint free; the `actual` one decides
-    once it clearly moves, which a limit may make it do the other way."""
-    moving = actual - clamp(actual, -2.0 * _SLIP_SPEED, 2.0 * _SLIP_SPEED)
-    direction = clamp(clamp(wanted / _SLIP_SPEED, -1.0, 1.0) + moving / _SLIP_SPEED, -1.0, 1.0)
-    coulomb = tuning.friction_feedforward * tuning.coulomb[joint] * direction
-    return float(coulomb + tuning.viscous[joint] * actual)
-
-
-@kernel
 def update_external(
     observer: Observer, dynamics: Dynamics, feedforward: Array, tuning: JointTuning, dt: float
 ) -> None:
     """Write `external`: the residual, less the friction that the robot file predicts."""
     share = min(tuning.observer_bandwidth * dt, 1.0)  # lags as the residual does
     for i in range(dynamics.count):
-        expected = tuning.coulomb[i] * clamp(dynamics.qd[i] / _SLIP_SPEED, -1.0, 1.0)
-        expected += tuning.viscous[i] * dynamics.qd[i] - feedforward[i]
+        expected = friction_at(tuning.friction, i, dynamics.count, dynamics.qd) - feedforward[i]
         observer.expected_friction[i] += share * (expected - observer.expected_friction[i])
         observer.external[i] = observer.residual[i] + observer.expected_friction[i]
 

@@ -33,7 +33,7 @@ def cancel_residual(
     keeps = cancels and group.settled and not (effort.switched or (press.count and press.exerts))
     # What is felt along force axes is left out: opposing it would sustain any force at all.
     for i in range(count):
-        opposed[i] = observer.residual[i] + effort.felt[i] if cancels else 0.0
+        opposed[i] = observer.residual[i] - observer.ripple[i] + effort.felt[i] if cancels else 0.0
     if cancels and group.spring:  # along the other axes a load is meant to stretch the spring
         resisted = along_force_axes(press, tool_wrench(task, opposed))
         for i in range(count):
@@ -65,7 +65,9 @@ def _cap(
     weight = 0.0 if soft else clamp(weight, 0.0, PUSH_SHARE * group.tuning.contact_force)
     for i in range(dynamics.count):
         cap = 1.5 * tuning.coulomb[i] + tuning.unknown_friction[i]
-        cap += 0.15 * abs(dynamics.bias[i]) + 2.0 * tuning.viscous[i] * abs(dynamics.qd[i])
+        cap += tuning.load_error * abs(dynamics.bias[i]) + 2.0 * tuning.viscous[i] * abs(
+            dynamics.qd[i]
+        )
         cap = (0.0 if soft else cap) + stretch * JOINT_PUSH_SHARE * tuning.max_torque[i]
         borne = weight * dot(load(task.jacobian[:3, i]), down)
         opposed[i] = clamp(opposed[i], min(borne, 0.0) - cap, max(borne, 0.0) + cap)

@@ -120,7 +120,7 @@ def _lambda_law(
             effort.joints[i] = 0.0
         add_joint_motion(task, push, effort.joints)
         add_product(dynamics.mass, effort.joints, count, group.push)
-    return lag, scale6(error, 2.0 * omega)
+    return lag, scale6(error, group.tuning.closing_rate)
 
 
 @kernel
@@ -135,7 +135,8 @@ def _impedance_law(
     for i in range(6):
         for j in range(6):
             modes.mobility[i, j] = task.mobility[i, j]
-    modal_damping(modes, k, 6, group.tuning.damping_ratio, tuning.max_bandwidth)
+    fastest = min(tuning.max_bandwidth, tuning.calm_bandwidth)
+    modal_damping(modes, k, 6, group.tuning.damping_ratio, fastest)
     (x, y, z), (rx, ry, rz) = load6(group.error)
     spring = (k[0] * x, k[1] * y, k[2] * z), (k[3] * rx, k[4] * ry, k[5] * rz)
     twist = load6(group.reference.twist)

@@ -4,8 +4,9 @@ import math
 
 from controlsvc.control.algebra import add_product, add_to_joints, clamp, sub6, to_task
 from controlsvc.control.barriers.contact import allowed_share
+from controlsvc.control.calming import keep_calm
 from controlsvc.control.dynamics import factor_locked
-from controlsvc.control.estimation.observer import friction_feedforward
+from controlsvc.control.friction import friction_to_feed
 from controlsvc.control.group import (
     Activity,
     Gains,
@@ -16,7 +17,7 @@ from controlsvc.control.group import (
     share_out,
 )
 from controlsvc.control.laws.cancelling import cancel_residual
-from controlsvc.control.laws.cartesian import damp_on_drives, posture_law, tool_law
+from controlsvc.control.laws.cartesian import accelerate_tool, damp_on_drives, posture_law, tool_law
 from controlsvc.control.laws.fallback import fallback_law
 from controlsvc.control.laws.joint import freedrive_law, gravity_law, joint_law, lowering_law
 from controlsvc.control.laws.press import exert, update_tare
@@ -48,8 +49,10 @@ def run_laws(
     for i in range(count):
         effort.support[i], effort.pushed[i] = dynamics.bias[i], 0.0
         effort.acceleration[i] = effort.velocity[i] = effort.lagging[i] = effort.felt[i] = 0.0
+        effort.planned[i] = effort.exerted[i] = 0.0
     for g in range(len(groups)):
         group = groups[g]
+        keep_calm(group.tuning, tuning)
         update_tare(group.press, tasks[g], observer.cancelled)
         group.beyond_ends = 0
         for i in range(count):
@@ -97,6 +100,8 @@ def finish_laws(
         for i in range(count if group.has_posture else 0):
             group.settled &= not group.owns[i] or abs(effort.velocity[i]) < _POSED
     tree.barriers.driven, tree.barriers.unled = now < tree.driven_until, now < tree.unled_until
+    for i in range(count):
+        effort.support[i] += effort.exerted[i]
     damp_on_drives(effort, dynamics, tree.tuning)
     add_product(dynamics.mass, effort.acceleration, count, effort.support)
     mirror(groups, tasks, tree.joint_reference, dynamics, tree.posture)
@@ -127,7 +132,9 @@ def _steer_tool(
         extra = exert(press, task, load6(task.external), unaided, group.tuning, now)
     if press.count or group.source == Source.GRASP:
         add_to_joints(task.jacobian, load6(press.felt), task.count, effort.felt)
-        add_to_joints(task.jacobian, load6(press.carried), task.count, effort.support)
+        add_to_joints(task.jacobian, load6(press.carried), task.count, effort.exerted)
+    if tree.gears.declared:
+        accelerate_tool(task, load6(group.reference.acceleration), effort.planned)
     if mixed:
         extra = sub6(extra, to_task(task.jacobian, effort.pushed, task.count))
     tool_law(effort, group, task, tree.dynamics, tree.tuning, extra)
@@ -150,9 +157,13 @@ def sum_torque(tree: Tree, groups: Rows[GroupControl], tasks: Rows[Task], dt: fl
         fallback_law(fallback, pace, effort, groups, tasks, dynamics, residual, tuning, dt)
     else:
         fallback.anchored = False
-    fading = math.exp(-dt / _SWITCH_TIME)
+    fading, soon = math.exp(-dt / _SWITCH_TIME), effort.joints
+    for i in range(dynamics.count):  # by the time that a torque acts, the reference has sped up
+        gain = tree.gears.lead * effort.planned[i] if tree.gears.declared else 0.0
+        soon[i] = effort.velocity[i] + gain
+        effort.support[i] += tuning.drive_damping[i] * gain
     for i in range(dynamics.count):
-        friction = friction_feedforward(tuning, i, effort.velocity[i], dynamics.qd[i])
+        friction = friction_to_feed(tuning.friction, i, dynamics.count, soon, dynamics.qd)
         aided = is_tracking(effort.activity[i])
         fed = friction if aided and observer.present[i] else 0.0
         if aided != effort.aided[i] and tree.barriers.driven:

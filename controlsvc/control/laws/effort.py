@@ -20,11 +20,15 @@ class Effort(Layout):
     velocity: PerJoint  # that the joints should have
     lagging: PerJoint  # the part of it that the tools lack
     felt: PerJoint  # what the contacts take along force axes
+    planned: PerJoint  # the references' acceleration, if any gears are declared
+    exerted: PerJoint  # the part of `felt` that is wanted
     # The sum, on its way to the gate.
     feedforward: PerJoint  # of friction
     aided: JointFlags  # the law has any
     step: PerJoint  # what is left of the step that a switch would make
     torque: PerJoint
+    mean_velocity: PerJoint  # over the last `swing_time`
+    undamping: PerJoint  # in `torque`, for the drives' damping toward that velocity
     switched: bool  # a law or the model has changed: fade out that step
     # Scratch.
     joints: PerJoint

@@ -36,6 +36,7 @@ def joint_law(
         effort.more_joints,
     )
     omega = _BANDWIDTH_SHARES[group.gains] * group.tuning.bandwidth
+    closing_rate = _BANDWIDTH_SHARES[group.gains] * group.tuning.closing_rate
     for i in range(count):
         lag[i] = stray[i] = 0.0
         if not group.owns[i]:
@@ -46,20 +47,21 @@ def joint_law(
         lag[i], stray[i] = reference.qd[i] - kept, kept - qd[i]
         # Friction is fed forward to catch up, but not near the goal, where it would hunt.
         effort.velocity[i] = wanted if abs(away) > most else reference.qd[i]
-        effort.acceleration[i] = reference.qdd[i]
+        effort.acceleration[i] = effort.planned[i] = reference.qdd[i]
         group.push[i] = tuning.drive_damping[i] * lag[i]
         effort.support[i] += tuning.drive_damping[i] * stray[i]
         if group.spring:
             group.push[i] += tuning.joint_stiffness[i] * (reference.q[i] - q[i])
             continue
         error, most = clamp(away, -most, most), tuning.max_joint_correction[i]
-        group.push[i] += tuning.drive_damping[i] * 2.0 * omega * error
+        group.push[i] += tuning.drive_damping[i] * closing_rate * error
         lag[i] = effort.pushed[i] = clamp(omega * (omega * error + 2.0 * lag[i]), -most, most)
         effort.acceleration[i] += clamp(2.0 * omega * stray[i], -2.0 * most, 2.0 * most)
     if group.spring:
         modes, ratio = effort.modes, group.tuning.joint_damping_ratio
         joint_mobility(modes, dynamics)
-        modal_damping(modes, tuning.joint_stiffness, count, ratio, tuning.max_bandwidth)
+        fastest = min(tuning.max_bandwidth, tuning.calm_bandwidth)
+        modal_damping(modes, tuning.joint_stiffness, count, ratio, fastest)
         add_product(modes.damping, lag, count, group.push)
         add_product(modes.damping, stray, count, effort.support)
     else:

@@ -9,6 +9,7 @@ from controlsvc.control.algebra import (
     to_task,
 )
 from controlsvc.control.barriers.contact import allowed_share
+from controlsvc.control.calming import keep_calm
 from controlsvc.control.group import GroupControl
 from controlsvc.control.laws.cartesian import velocity_error
 from controlsvc.control.references.advance import is_settled
@@ -29,6 +30,7 @@ _SPEED_SHARE, _CLEARANCE = 0.5, 0.004  # of a joint's limit; [m], as `joint_leve
 def link_law(tree: Tree, control: GroupControl, task: Task) -> None:
     """Make the link a damped unit mass along what is left of its axes, as near as it can come."""
     effort, count, tuning, reference = tree.effort, task.count, control.tuning, control.reference
+    keep_calm(tuning, tree.tuning)
     omega, joints, push = tuning.bandwidth, effort.joints, control.push
     error = _attainable(task, clamp6(load6(control.error), _FURTHEST, _FURTHEST / LEVER))
     control.settled = is_settled(control, error)

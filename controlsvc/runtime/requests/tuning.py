@@ -58,7 +58,7 @@ def set_law(
         check_range("bandwidth", bandwidth, MIN_BANDWIDTH, most, "rad/s")
     for mover in movers:
         tuning = mover.group.control.tuning
-        tuning.bandwidth = bandwidth or tuning.bandwidth
+        tuning.asked_bandwidth = bandwidth or tuning.asked_bandwidth
         _use(mover, Law[law.upper()])
 
 

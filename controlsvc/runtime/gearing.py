@@ -1,0 +1,30 @@
+"""After a tick's torque is sent: what follows from it for the gears, and for the gains."""
+
+from controlsvc.control.calming import calm_down
+from controlsvc.control.estimation.gears import learn_friction, load_gears
+from controlsvc.control.estimation.ringing import rings
+from controlsvc.control.group import GroupControl, is_tracking
+from controlsvc.control.tree import Tree
+from controlsvc.jit import kernel
+from controlsvc.layout import Rows
+
+
+@kernel
+def mind_gears(tree: Tree, groups: Rows[GroupControl], now: float, dt: float) -> None:
+    dynamics, observer, tuning, calming = tree.dynamics, tree.observer, tree.tuning, tree.calming
+    gears, effort = tree.gears, tree.effort
+    steering = now >= tree.driven_until and tree.pace.weight == 1.0
+    for i in range(dynamics.count):
+        steering &= observer.present[i] and is_tracking(effort.activity[i])
+    if rings(tree.ringing, observer, dynamics.count, steering, tuning, dt):
+        calming.rang = gears.declared = True
+        calm_down(calming, tuning, dynamics.count)
+    elif calming.gives and not calming.steps:
+        calm_down(calming, tuning, dynamics.count)
+    if not gears.declared:
+        return
+    for group in groups:
+        steering &= not (group.spring or group.press.count)
+    if steering and gears.learns and calming.rang:
+        learn_friction(gears, dynamics, effort, observer.external, tuning, min(dt, tuning.period))
+    load_gears(gears, dynamics, effort, observer.external, tuning, dt)

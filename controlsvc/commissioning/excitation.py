@@ -1,5 +1,6 @@
 """The slow tour of postures on which `identify` measures an arm."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -27,6 +28,7 @@ _ATTEMPTS = 200
 _CHECK_STEP = 0.15  # [rad] between the postures that are checked along a move
 _GEAR_CHANGES = (0.25, 0.5, 0.75)  # shares of a leg, where speeding up or down shows inertia
 _STEADY = (0.5,)  # of the top speed, on the way to and from the tour
+_STAIR = 0.12  # [rad]: half of it is how far stairs leave the line that was checked
 _SAMPLE_PERIOD_S = 0.004
 _SPRING_BANDWIDTH = 30.0  # [rad/s] at most
 _FARTHEST_SHORT = 0.25  # [rad]: a wrong model leaves less than this; an obstacle, more
@@ -159,16 +161,15 @@ def run_tour(arm: Arm, tour: Tour, report: Callable[[str], None]) -> list[Leg]:
         measured = 1 <= number <= count
         report(f"Measuring, leg {number} of {count}" if measured else "Moving to home")
         shares = (SLOW_SHARE, 1.0) * 2 if number % 2 else (1.0, SLOW_SHARE) * 2
-        move = partial(travel, arm, tour, goal, shares if measured else _STEADY)
+        move = partial(reach, arm, tour, goal, shares if measured else _STEADY)
         try:
             legs.append(move())
         except MoveFailed as error:
             if not (sprung and error.code == "blocked"):
                 raise
-            # Springs push no harder than the contact cap allows, and heavy friction can use that
-            # up. The usual tracking opposes friction besides.
+            # The usual tracking opposes friction besides.
             sprung = False
-            travel(arm, tour, arm.state().q)  # slacken the springs first
+            reach(arm, tour, arm.state().q)  # slacken the springs first
             arm.set_joint_impedance(None)
             legs.append(move())
     return legs[1:-1]
@@ -196,13 +197,34 @@ def on_springs(arm: Arm, tour: Tour) -> Iterator[None]:
             arm.set_joint_impedance(None)
 
 
-def travel(arm: Arm, tour: Tour, goal: Array, shares: tuple[float, ...] = _STEADY) -> Leg:
-    """Move to `goal`, at each share of the tour's speed in turn.
+def reach(arm: Arm, tour: Tour, goal: Array, shares: tuple[float, ...] = _STEADY) -> Leg:
+    """`travel`, and if friction stalls it, go the rest of the way in stairs.
+
+    The arm pushes no harder than the contact cap allows. As it stretches, the unknown friction of
+    two joints that turn together can use that up; so then neighbours take turns.
+    """
+    states = [arm.state()]
+    try:
+        _travel(arm, tour, goal, shares, states)
+    except MoveFailed as error:
+        if error.code != "blocked" or states[-1].move.cause == "no_way":
+            raise
+        start = states[-1].q
+        stairs = 2 * math.ceil(np.abs((goal - start) / tour.unit).max() / _STAIR)
+        for stair, ahead in enumerate((*np.linspace(start, goal, stairs + 1)[1:], goal)):
+            moves = np.arange(len(goal)) % 2 == stair % 2
+            _travel(arm, tour, np.where(moves, ahead, states[-1].q), _STEADY, states)
+    return _leg(states)
+
+
+def _travel(
+    arm: Arm, tour: Tour, goal: Array, shares: tuple[float, ...], states: list[State]
+) -> None:
+    """Move to `goal`, at each share of the tour's speed in turn, and add to `states`.
 
     It does not wait for a precise arrival, which the model that is to be mended may not allow.
     """
-    states = [arm.state()]
-    start = states[0].q
+    start = states[-1].q
     way = (goal - start) / tour.unit
     for share, until in zip(shares, (*_GEAR_CHANGES[: len(shares) - 1], None), strict=True):
         speed = share * tour.top_speed(start, goal)
@@ -223,6 +245,9 @@ def travel(arm: Arm, tour: Tour, goal: Array, shares: tuple[float, ...] = _STEAD
             "payload and at each joint's armature, and raise control.unknown_friction.",
             code="blocked",
         )
+
+
+def _leg(states: list[State]) -> Leg:
     time, first = np.unique([state.time for state in states], return_index=True)
     return Leg(
         time,

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from controlsvc.client.arm import Arm
 from controlsvc.commissioning.changes import Change, changed, file_values, placed, rough_plant_keys
-from controlsvc.commissioning.excitation import Leg, Tour, on_springs, run_tour, travel
+from controlsvc.commissioning.excitation import Leg, Tour, on_springs, reach, run_tour
 from controlsvc.commissioning.fitting import Fit, fit
 from controlsvc.commissioning.log_checks import check_excitation, checked_readings, usual_interval
 from controlsvc.commissioning.logs import Log
@@ -77,7 +77,7 @@ def measure(arm: Arm, robot: Robot, tour: Tour, report: Callable[[str], None]) -
         legs = run_tour(arm, tour, report)
         report("Moving back")
         try:
-            travel(arm, tour, start)
+            reach(arm, tour, start)
             if found.mode == "disabled":
                 arm.sleep(_SETTLING_S)
                 arm.disable()

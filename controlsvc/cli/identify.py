@@ -201,6 +201,8 @@ def _show(result: Identified, backup: Path | None, mode: str | None) -> None:
         console.print(f"The mass has a standard error of {result.payload_mass_error_kg:.2g} kg.")
     if result.unobserved:
         console.print("Not observed:", *map(escaped, result.unobserved), sep="\n  ")
+    for line in () if result.objections else result.advice:
+        console.print(line)
     if backup is not None:
         console.print(f"Written; the old file is {backup}. Restart the daemon to use the figures.")
     elif result.improves or result.objections:

@@ -5,7 +5,7 @@ import math
 import re
 from array import array
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, compress, islice
 
 import numpy as np
 
@@ -18,7 +18,12 @@ MAX_LINES_ABOVE_HEADER = 100
 _DELIMITERS = ",;\t| "
 _ROWS_THAT_SET_THE_MARK = 1000
 _UNIT = re.compile(r"(.*?)[(\[]([^(\[]*)[)\]]")
-_SI_UNITS = {"time": ("s", "sec", "seconds"), "q": ("rad", "m"), "torque": ("nm", "n")}
+_SI_UNITS = {
+    "time": ("s", "sec", "seconds"),
+    "q": ("rad", "m"),
+    "link_q": ("rad", "m"),
+    "torque": ("nm", "n"),
+}
 _MISSING = {"", "na", "n/a", "#n/a", "null", "none", "-"}
 # Thousands are taken only beside a decimal mark: alone, 1.234 could be either.
 _GROUPED = {
@@ -28,10 +33,16 @@ _GROUPED = {
 
 
 def read_csv(lines: Iterator[str], name: str, joints: Sequence[str]) -> Array:
-    """(rows, 1 + 2 n): time, positions and torques; NaN in an empty cell. Raises InvalidInput."""
+    """(rows, 1 + 2 n): time, positions and torques; NaN in an empty cell. Raises InvalidInput.
+
+    If any joint has a column `JOINT.link_q`, n more columns follow.
+    """
     wanted = ["time", *(f"{joint}.{part}" for part in ("q", "torque") for joint in joints)]
     header_line, delimiter, header = _find_header(lines, name, wanted)
-    columns = _columns(header, name, wanted)
+    of_links = [f"{joint}.link_q" for joint in joints]
+    labels = {_label(cell)[0] for cell in header}
+    given = [column.casefold() in labels for column in of_links]
+    columns = _columns(header, name, [*wanted, *compress(of_links, given)])
     rows = _rows(lines, name, delimiter, header, header_line)
     first = list(islice(rows, _ROWS_THAT_SET_THE_MARK))
     cells = [row[column] for _, row in first for column in columns]
@@ -56,7 +67,12 @@ def read_csv(lines: Iterator[str], name: str, joints: Sequence[str]) -> Array:
                 "by time; or, if two logs were joined, add to the second one's times."
             )
         latest = time if math.isfinite(time) else latest
-    return np.frombuffer(values).reshape(-1, len(columns))
+    table = np.frombuffer(values).reshape(-1, len(columns))
+    if not any(given):
+        return table
+    link_q = np.full((len(table), len(joints)), np.nan)
+    link_q[:, given] = table[:, len(wanted) :]
+    return np.hstack([table[:, : len(wanted)], link_q])
 
 
 def _find_header(lines: Iterator[str], name: str, wanted: list[str]) -> tuple[int, str, list[str]]:

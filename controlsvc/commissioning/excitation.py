@@ -70,6 +70,7 @@ class Leg:
     time: Array
     q: Array
     torque: Array
+    link_q: Array | None = None  # (k, n) from encoders beyond the gears; NaN where there is none
 
 
 def plan_tour(
@@ -207,7 +208,8 @@ def reach(arm: Arm, tour: Tour, goal: Array, shares: tuple[float, ...] = _STEADY
     try:
         _travel(arm, tour, goal, shares, states)
     except MoveFailed as error:
-        if error.code != "blocked" or states[-1].move.cause == "no_way":
+        move = states[-1].move
+        if error.code != "blocked" or move is None or move.cause == "no_way":
             raise
         start = states[-1].q
         stairs = 2 * math.ceil(np.abs((goal - start) / tour.unit).max() / _STAIR)

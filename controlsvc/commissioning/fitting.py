@@ -7,17 +7,17 @@ from numpy.typing import NDArray
 
 from controlsvc.commissioning.least_squares import Problem, Solution, Weight
 from controlsvc.commissioning.shafts import SHAFT_FIGURES, Shafts, shafts_of
-from controlsvc.commissioning.smoothing import Motion
+from controlsvc.commissioning.smoothing import LEAST_POINTS, Motion
+from controlsvc.commissioning.workspace import bears_weight, workspace_postures
 from controlsvc.config.schema import Robot
 from controlsvc.errors import ControlError
 from controlsvc.pose import Array
 
-LEAST_POINTS = 20  # at which a joint slips, each way
-
 _DOUBT = 0.25  # a figure is observed if its standard error is under this share of it
 _NEGLIGIBLE = 2e-3  # or, for friction, if it is under this share of max_torque
-_NEGLIGIBLE_LOAD_FRICTION = 0.02
-_WORKSPACE_POSTURES = 100
+_NEGLIGIBLE_LOAD_FRICTION, _NEGLIGIBLE_GAIN = 0.02, 0.01
+_STIFFNESS_DOUBT, _STIFFNESS_GAIN = 0.1, 0.7  # of the compliance; of the error without it
+_SOFT = 0.02  # [rad] of twist at max_torque: less than that hides among other effects
 
 
 @dataclass
@@ -26,6 +26,7 @@ class Fit:
 
     lead: Array  # (n,) [s] by which torque readings are ahead of position readings
     gravity_errors: Array  # (n,) [N m]: the standard error, over the whole workspace
+    gains: Array  # (n,): the share by which a joint reads more torque than most, if it does
     joints: dict[str, dict[str, float]] = field(default_factory=dict)  # by joint, then by figure
     motors: dict[str, dict[str, float]] = field(default_factory=dict)  # of transmissions, likewise
     weights: list[Weight] = field(default_factory=list)
@@ -39,15 +40,6 @@ def slips_both_ways(motion: Motion) -> NDArray[np.bool_]:
     each_way = [(motion.slips & (sign * motion.qd > 0)).sum(axis=0) for sign in (1, -1)]
     enough: NDArray[np.bool_] = np.minimum(*each_way) >= LEAST_POINTS
     return enough
-
-
-def workspace_postures(robot: Robot) -> Array:
-    """(k, n): spread over all that the joints' limits allow; the same at every call."""
-    home = robot.per_joint("home")
-    low, high = (
-        robot.per_joint(end).clip(home - np.pi, home + np.pi) for end in ("lower", "upper")
-    )
-    return np.random.default_rng(0).uniform(low, high, (_WORKSPACE_POSTURES, len(home)))
 
 
 def fit(robot: Robot, motion: Motion, *, payload: bool, shared: int = 0) -> Fit:
@@ -69,17 +61,24 @@ def fit(robot: Robot, motion: Motion, *, payload: bool, shared: int = 0) -> Fit:
     problem = Problem(robot, shafts, motion, payload, shared)
     free = np.ones(len(problem.start), dtype=bool)
     free[problem.load_friction] = free[problem.offset] = free[problem.lead] = measured
+    free[problem.gain] = measured & bears_weight(robot) & (not payload)
     free[problem.figures] = (shafts.ratios != 0) @ measured
     free[problem.figures[2]] &= not payload  # armature
     _give_twins_to_motors(problem, shafts, free)
-    settled = _settle_load_friction(problem, free)
+    free[problem.compliance] = False
+    solution, settled = problem.solve(free), np.zeros_like(free)
+    if not payload:
+        solution, settled[problem.compliance] = _settle_compliance(problem, free, solution)
+    settled[problem.load_friction] = _settle_load_friction(problem, free, solution)
+    free[problem.gain] &= _gains(problem, solution, free[problem.gain]).any()
     _hold_doubtful_figures(problem, shafts, free)
-    solution = problem.solve(free)
+    solution, postures = problem.solve(free), workspace_postures(robot)
 
     result = Fit(
         lead=solution.values[problem.lead],
-        gravity_errors=problem.gravity_errors(solution, workspace_postures(robot)),
-        weights=problem.weights_at(solution.values),
+        gravity_errors=problem.gravity_errors(solution, postures),
+        gains=_gains(problem, solution, free[problem.gain]),
+        weights=problem.weights_at(problem.without_gains(solution.values, postures)),
         mass_errors=solution.errors[problem.weights[:, 0]].tolist(),
     )
     if not payload:
@@ -94,6 +93,20 @@ def fit(robot: Robot, motion: Motion, *, payload: bool, shared: int = 0) -> Fit:
     return result
 
 
+def _gains(problem: Problem, solution: Solution, fitted: NDArray[np.bool_]) -> Array:
+    """What all joints' gains have in common passes for mass, so only their differences tell."""
+    unknowns, gains = problem.gain[fitted], np.zeros(len(fitted))
+    if fitted.any():
+        found = solution.values[unknowns]
+        apart = np.eye(len(found)) - 1 / len(found)
+        doubt = np.sqrt(np.diag(apart @ solution.covariance[np.ix_(unknowns, unknowns)] @ apart))
+        found = (1 + found) / (1 + np.median(found)) - 1
+        gains[fitted] = np.where(
+            np.abs(found) > np.maximum(3 * doubt, _NEGLIGIBLE_GAIN), found, 0.0
+        )
+    return gains
+
+
 def _give_twins_to_motors(problem: Problem, shafts: Shafts, free: NDArray[np.bool_]) -> None:
     for joint, motor in shafts.twins():
         ours, theirs = problem.figures[:, joint], problem.figures[:, motor]
@@ -102,18 +115,39 @@ def _give_twins_to_motors(problem: Problem, shafts: Shafts, free: NDArray[np.boo
         problem.start[ours], free[ours] = 0.0, False
 
 
-def _settle_load_friction(problem: Problem, free: NDArray[np.bool_]) -> NDArray[np.bool_]:
+def _settle_compliance(
+    problem: Problem, free: NDArray[np.bool_], declared: Solution
+) -> tuple[Solution, NDArray[np.bool_]]:
+    """Hold each gear that the torques show to be soft at what they show; and say which (n,).
+
+    They do so as a link sags into another leverage. A cable's pull can mimic some of that, so it
+    must explain much of what the `declared` gears miss.
+    """
+    gears, also = problem.compliance, free.copy()
+    also[gears] = free[problem.lead]
+    solution = problem.solve(also)
+    shown = also[gears] & (solution.errors[gears] < _STIFFNESS_DOUBT * solution.values[gears])
+    shown &= solution.missed < _STIFFNESS_GAIN * declared.missed
+    shown &= solution.values[gears] * problem.shaft_torque[: len(gears)] > _SOFT
+    if not shown.any():
+        return declared, shown
+    problem.start[gears[shown]] = solution.values[gears[shown]]
+    return problem.solve(free), shown
+
+
+def _settle_load_friction(
+    problem: Problem, free: NDArray[np.bool_], solution: Solution
+) -> NDArray[np.bool_]:
     """Hold each share that the motion does not show; and at zero each that it shows to be none.
 
     This comes first, since under a load that varies little, the share and `coulomb` are both in
-    doubt though their sum is not. Returns the unknowns that were shown to be none.
+    doubt though their sum is not. Returns (n,): which were shown to be none.
     """
-    solution, shares = problem.solve(free), problem.load_friction
+    shares = problem.load_friction
     found, doubt = solution.values[shares], solution.errors[shares]
     some = (doubt < _DOUBT * found) & (found > _NEGLIGIBLE_LOAD_FRICTION)
-    none = np.zeros_like(free)
-    none[shares] = free[shares] & ~some & (doubt < _NEGLIGIBLE_LOAD_FRICTION)
-    problem.start[none] = 0.0
+    none: NDArray[np.bool_] = free[shares] & ~some & (doubt < _NEGLIGIBLE_LOAD_FRICTION)
+    problem.start[shares[none]] = 0.0
     free[shares] &= some
     return none
 
@@ -150,6 +184,9 @@ def _note_figures(
                 result.unobserved.append(f"transmissions: {figure} of the motor of {name}")
             elif name not in coupled or figure not in unknowns:
                 result.unobserved.append(f"joints.{name}.{figure}")
+    for name, index in zip(shafts.names, problem.compliance, strict=False):
+        if observed[index]:
+            result.joints.setdefault(name, {})["gear_stiffness"] = 1 / float(solution.values[index])
     result.unobserved += [
         f"joints.{name} and its link: it carries another group too, so it is not fitted"
         for name in shafts.names[:shared]

@@ -13,9 +13,10 @@ from controlsvc.client.arm import Arm
 from controlsvc.commissioning.changes import Change, changed, file_values, placed, rough_plant_keys
 from controlsvc.commissioning.excitation import Leg, Tour, on_springs, reach, run_tour
 from controlsvc.commissioning.fitting import Fit, fit
+from controlsvc.commissioning.gears import gears_from_lag
 from controlsvc.commissioning.log_checks import check_excitation, checked_readings, usual_interval
 from controlsvc.commissioning.logs import Log
-from controlsvc.commissioning.objections import doubts_of_a_log, flipped_signs, misfits
+from controlsvc.commissioning.objections import doubts_of_a_log, flipped_signs, misfits, other_scale
 from controlsvc.commissioning.shafts import SHAFT_FIGURES, shafts_of
 from controlsvc.commissioning.smoothing import Motion, Window, smooth
 from controlsvc.commissioning.torques import HeldOut, predicted_torques
@@ -23,8 +24,16 @@ from controlsvc.config.files import update_robot_file
 from controlsvc.config.schema import Group, Robot
 from controlsvc.errors import MoveFailed, Refused
 from controlsvc.robot import build_description, load_robot
+from controlsvc.text import bare
 
 _SETTLING_S = 0.5
+_GEAR_FIGURES = {  # and how to measure each by hand
+    "gear_stiffness": "Hold the joint, hang a weight on its link, and divide the weight's torque "
+    "by the angle that the link gives, less what the encoder moves.",
+    "backlash": "Hold the joint where no weight loads it, and rock its link gently against a dial "
+    "gauge. docs/identify.md has both methods.",
+}
+_NOTABLE_GAIN = 0.03
 _PARTS_OF_A_LOG = 24  # which stand for a tour's legs
 _HELD_OUT_EVERY = 4  # legs
 _LEAST_GAIN = 0.05  # of the held-out error: a fit that gains less is no better than the file
@@ -43,10 +52,19 @@ class Identified(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     objections: list[str]  # why the figures cannot be believed, each with what to look at
     payload_mass_error_kg: float | None  # the standard error, if the payload was fitted
     group: str = ""
+    advice: list[str] = []  # on what the fit could not set
 
     @property
     def improves(self) -> bool:
-        return self.total_error_after < (1 - _LEAST_GAIN) * self.total_error_before
+        if self.total_error_after < (1 - _LEAST_GAIN) * self.total_error_before:
+            return True
+        # Stiff gears hardly change a torque, so their figures go by whether they are news.
+        no_worse = self.total_error_after < (1 + _LEAST_GAIN) * self.total_error_before
+        return no_worse and any(
+            change.key[-1] in _GEAR_FIGURES
+            and abs((change.old or 0.0) - change.new) > _LEAST_GAIN * change.new
+            for change in self.changes
+        )
 
     def write(self, path: Path, *, real_arm: bool = False) -> Path:
         """Put the changes into the robot file, and return the path of its copy as it was.
@@ -109,6 +127,8 @@ def identify_log(
     check_excitation(robot, log.name, motion[~_is_held_out(parts)], shared)
     identified, held_out, result = _identify(whole, group, motion, parts, payload)
     objections = identified.objections or doubts_of_a_log(robot, result, held_out)
+    if not (objections or payload):
+        objections = other_scale(robot, changed(whole, identified.changes).alone(group))
     return replace(identified, objections=objections), held_out
 
 
@@ -127,6 +147,12 @@ def _identify(
     seen, unseen = motion[~_is_held_out(parts)], motion[_is_held_out(parts)]
     result = fit(robot, seen, payload=payload, shared=shared)
     changes = _payload_changes(robot, result) if payload else _arm_changes(robot, result)
+    advice = []
+    if not payload:
+        for name, figures in gears_from_lag(changed(robot, changes), seen).items():
+            result.joints.setdefault(name, {}).update(figures)
+        changes = _arm_changes(robot, result)
+        advice = _advice(robot.joint_names[shared:], result)
     measured = unseen.torque - result.lead * unseen.torque_rate
     predicted = [predicted_torques(each, unseen) for each in (robot, changed(robot, changes))]
     before, after = (unseen.rms(measured - each) for each in predicted)
@@ -141,9 +167,28 @@ def _identify(
         objections=flipped_signs(robot, motion) + misfits(robot, result, after),
         payload_mass_error_kg=result.mass_errors[0] if payload and result.weights else None,
         group=group.name,
+        advice=advice,
     )
     torques = (np.where(unseen.slips, each, np.nan) for each in (measured, *predicted))
     return identified, HeldOut(unseen.time, *torques), result
+
+
+def _advice(names: Sequence[str], result: Fit) -> list[str]:
+    advice = []
+    for figure, method in _GEAR_FIGURES.items():
+        if lacking := [bare(name) for name in names if figure not in result.joints.get(name, {})]:
+            advice.append(
+                f"The motion does not show the {figure} of {', '.join(lacking)}, so that stays as "
+                f"it was. {method}"
+            )
+    gains = dict(zip(names, result.gains[-len(names) :], strict=True))
+    odd = [f"{bare(n)} by {1 / (1 + g):.2f}" for n, g in gains.items() if abs(g) > _NOTABLE_GAIN]
+    if odd:
+        advice.append(
+            "The drives disagree on what the same weights need. On a real arm, multiply the "
+            f"torque_scale of {', '.join(odd)}; then identify it again."
+        )
+    return advice
 
 
 def _arm_changes(robot: Robot, result: Fit) -> list[Change]:

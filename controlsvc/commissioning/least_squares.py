@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from controlsvc.commissioning.shafts import Shafts
 from controlsvc.commissioning.smoothing import Motion
-from controlsvc.commissioning.torques import drive_torques, link_torques
+from controlsvc.commissioning.torques import compliances, drive_torques, link_torques
 from controlsvc.config.schema import Robot
 from controlsvc.errors import ControlError
 from controlsvc.mechanics.chain import Chain
@@ -25,11 +25,16 @@ MOST_LOAD_FRICTION = 0.8  # as in the robot file
 
 _LIKELY_LEAD_S = 0.005
 _LIKELY_LOAD_FRICTION = 0.3
-_ITERATIONS = 6
+_LIKELY_GAIN, _MOST_GAIN = 0.05, 0.2
+_LIKELY_TWIST = 0.1  # [rad] at max_torque, of a gear so soft that torques show it
+_ITERATIONS = 8
+_CONVERGED = 0.1  # the square of a step, in standard errors
 _OVERLAP = 2.0  # neighbouring points share their errors, so each counts as if this much noisier
 _LEAST_NOISE = 2e-4  # of max_torque: no model is truer than this
 _OUTLIER = 3.0  # times the usual miss: beyond it a point counts less, as it may be a knock
 _LINK_MASS_RANGE = (0.25, 4.0)  # times the file's
+_LEAST_HOLD = 2e-3  # of max_torque
+_VISITED, _ELSEWHERE = 0.05, 0.1  # shares of dry friction: errors of gravity that are as bad
 _UNBOUNDED = 1e30
 
 
@@ -46,6 +51,7 @@ class Weight:
 class Solution:
     values: Array
     covariance: Array
+    missed: Array  # (n,): the RMS that is left of each joint's torque
     resolved: float  # how many sums of the weights' unknowns the motion shows
 
     @property
@@ -58,8 +64,8 @@ class Problem:
 
     Attributes:
         figures: (3, m), the shafts' coulomb, viscous and armature.
-        load_friction: (n,).
-        offset, lead: (n,) each, of the torque readings.
+        load_friction, compliance: (n,) each, of the gears; the latter is 1 / stiffness.
+        offset, lead, gain: (n,) each, of the torque readings; a gain is what it exceeds 1 by.
         weights: (k, 4): a mass, and that times the shift of its centre, in which gravity is linear.
     """
 
@@ -83,10 +89,11 @@ class Problem:
         self.unloading = [w.frame for w in weights if all(w is not v for v in self._weights)]
 
         m, n = shafts.ratios.shape
-        count = 3 * m + 3 * n + 4 * len(self._weights)
-        figures, by_joint, by_weight = np.split(np.arange(count), [3 * m, 3 * m + 3 * n])
+        count = 3 * m + 5 * n + 4 * len(self._weights)
+        figures, by_joint, by_weight = np.split(np.arange(count), [3 * m, 3 * m + 5 * n])
         self.figures, self.weights = figures.reshape(3, m), by_weight.reshape(-1, 4)
-        self.load_friction, self.offset, self.lead = by_joint.reshape(3, n)
+        self.load_friction, self.offset, self.lead, self.gain = by_joint.reshape(5, n)[:4]
+        self.compliance = by_joint[-n:]
         self.start, self._spread = np.zeros(count), np.zeros(count)
         self._lower, self._upper = np.full(count, -_UNBOUNDED), np.full(count, _UNBOUNDED)
 
@@ -107,6 +114,10 @@ class Problem:
         self._upper[self.load_friction] = MOST_LOAD_FRICTION
         # Offsets are drawn hard to zero: they may take up a drive's rounding, but not gravity.
         self._spread[self.offset], self._spread[self.lead] = self._max_torque / 2000, _LIKELY_LEAD_S
+        self.start[self.compliance], self._lower[self.compliance] = compliances(robot), 0.0
+        self._spread[self.compliance] = _LIKELY_TWIST * shafts.unit[:n] / self._max_torque
+        self._spread[self.gain] = _LIKELY_GAIN
+        self._lower[self.gain], self._upper[self.gain] = -_MOST_GAIN, _MOST_GAIN
         for weight, unknowns in zip(self._weights, self.weights, strict=True):
             mass = unknowns[0]
             bounds = (1e-6 * total, 10 * total) if payload else _LINK_MASS_RANGE
@@ -152,18 +163,49 @@ class Problem:
                 )
             values[free] += step * spread[free]
             values = values.clip(self._lower, self._upper)
+            if step @ hessian @ step < _CONVERGED:
+                break
         covariance = np.zeros((len(values), len(values)))
         covariance[np.ix_(free, free)] = np.linalg.inv(hessian)
         resolved = float(np.sum(1 - np.diag(covariance)[self.weights]))
-        return Solution(values, covariance * np.outer(spread, spread), resolved)
+        left = motion.rms(motion.torque - self._torques(values))
+        return Solution(values, covariance * np.outer(spread, spread), left, resolved)
 
     def gravity_errors(self, solution: Solution, postures: Array) -> Array:
         """(n,): the standard error of the gravity torque, as an RMS over `postures` (k, n)."""
-        still, unknowns = np.zeros_like(postures), self.weights.ravel()
-        slopes = self._load_slopes(solution.values, postures, still, still)
+        state, unknowns = (
+            (postures, 0 * postures, 0 * postures),
+            np.r_[self.gain, self.weights.flat],
+        )
+        by_gain = self._load(solution.values, *state)[:, None] * np.eye(len(self.gain))
+        slopes = np.concatenate([by_gain, self._load_slopes(solution.values, *state)], axis=2)
         covariance = solution.covariance[np.ix_(unknowns, unknowns)]
         errors: Array = np.sqrt((slopes @ covariance * slopes).sum(axis=2).mean(axis=0).clip(0))
         return errors
+
+    def without_gains(self, values: Array, elsewhere: Array) -> Array:
+        """`values`, with the weights that come nearest to the gravity which the gains make.
+
+        A robot file has no place for the gains. Masses that were fitted without them would be
+        right along the motion alone; these also heed the postures `elsewhere` (k, n).
+        """
+        visited = self._motion.q[np.linspace(0, len(self._motion.q) - 1, len(elsewhere), dtype=int)]
+        postures = np.vstack([visited, elsewhere])
+        still, unknowns = np.zeros_like(postures), self.weights.ravel()
+        gravity = self._load(values, postures, still, still)
+        # An error matters less where more friction holds the joint.
+        dry = values[self.figures[0]] @ np.abs(self._shafts.ratios)
+        dry = dry + _LEAST_HOLD * self._max_torque + values[self.load_friction] * np.abs(gravity)
+        dry *= np.repeat([_VISITED, _ELSEWHERE], len(visited))[:, None]
+        dry[:, : self._shared] = np.inf
+        slopes = self._load_slopes(values, postures, still, still) * self._spread[unknowns]
+        rows = (slopes / dry[:, :, None]).reshape(gravity.size, -1)
+        wanted = (values[self.gain] * gravity / dry).ravel()
+        step = np.linalg.solve(rows.T @ rows + np.eye(len(unknowns)), rows.T @ wanted)
+        moved = values.copy()
+        moved[unknowns] += step * self._spread[unknowns]
+        moved[self.gain] = 0.0
+        return moved.clip(self._lower, self._upper)
 
     def _noise(self, missed: Array) -> Array:
         """(points, n): how far each reading is trusted, by Huber's weights."""
@@ -198,24 +240,33 @@ class Problem:
     def _load(self, values: Array, q: Array, qd: Array, qdd: Array) -> Array:
         return link_torques(self._links(values), self._model.gravity, q, qd, qdd)
 
+    def _link_states(self, values: Array) -> tuple[Array, Array, Array]:
+        """Where the links are, behind the gears' twist. Its rates would be mostly noise."""
+        q, qd, qdd = self._motion.q, self._motion.qd, self._motion.qdd
+        return q - values[self.compliance] * self._load(values, q, qd, qdd), qd, qdd
+
     def _torques(self, values: Array) -> Array:
         motion = self._motion
-        load = self._load(values, motion.q, motion.qd, motion.qdd)
+        load = self._load(values, *self._link_states(values))
         figures, share = values[self.figures], values[self.load_friction]
         torques = drive_torques(load, motion, self._shafts, figures, share)
+        torques += values[self.gain] * load
         read: Array = torques + values[self.offset] + values[self.lead] * motion.torque_rate
         return read
 
     def _slopes(self, values: Array) -> Array:
         """(points, n, unknowns): how the torques change with each unknown."""
         motion, shafts = self._motion, self._shafts
-        state, way = (motion.q, motion.qd, motion.qdd), np.sign(motion.qd)
+        state, way = self._link_states(values), np.sign(motion.qd)
         load = self._load(values, *state)
-        columns = [term[:, None] * shafts.ratios.T for term in shafts.terms(*state[1:])]
-        for term in np.abs(load) * way, np.ones_like(load), motion.torque_rate:
+        columns = [term[:, None] * shafts.ratios.T for term in shafts.terms(motion.qd, motion.qdd)]
+        for term in np.abs(load) * way, np.ones_like(load), motion.torque_rate, load:
             columns.append(term[:, None] * np.eye(shafts.joint_count))
-        through_gear = 1 + values[self.load_friction] * np.sign(load) * way
-        columns.append(through_gear[:, :, None] * self._load_slopes(values, *state))
+        through_gear = 1 + values[self.gain] + values[self.load_friction] * np.sign(load) * way
+        (q, *rates), nudges = state, np.diag(1e-4 * self._spread[self.compliance])
+        softer = [(self._load(values, q - n * load, *rates) - load) / n.max() for n in nudges]
+        for slopes in np.stack(softer, axis=2), self._load_slopes(values, *state):
+            columns.append(through_gear[:, :, None] * slopes)
         return np.concatenate(columns, axis=2)
 
     def _load_slopes(self, values: Array, q: Array, qd: Array, qdd: Array) -> Array:

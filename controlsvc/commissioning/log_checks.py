@@ -1,18 +1,19 @@
 """Refuses a log whose units are wrong, or whose motion shows too little, before it is fitted."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
 from controlsvc.commissioning.excitation import Leg
-from controlsvc.commissioning.fitting import LEAST_POINTS, slips_both_ways, workspace_postures
+from controlsvc.commissioning.fitting import slips_both_ways
 from controlsvc.commissioning.logs import Log
 from controlsvc.commissioning.shafts import joint_units
-from controlsvc.commissioning.smoothing import SLIP_SPEED, Motion
+from controlsvc.commissioning.smoothing import LEAST_POINTS, SLIP_SPEED, Motion
+from controlsvc.commissioning.workspace import bears_weight
 from controlsvc.config.schema import Joint, Robot
 from controlsvc.errors import InvalidInput, shown
 from controlsvc.pose import Array
-from controlsvc.robot import build_model
 
 LONGEST_INTERVAL_S = 0.21
 LEAST_TRAVEL = 0.3  # [rad]
@@ -20,7 +21,6 @@ LEAST_TRAVEL = 0.3  # [rad]
 _BEYOND_LIMITS = 0.5  # [rad]: another controller may have allowed this much more
 _FASTEST = 15.0  # [rad/s], unless the joint's max_velocity says more
 _STRONGEST = 5.0  # times max_torque, which is often kept well below what the drive can do
-_WEIGHTY = 0.05  # of max_torque
 _LONGEST_LOG_S = 1e8
 
 
@@ -52,7 +52,17 @@ def checked_readings(robot: Robot, log: Log) -> Leg:
             code="bad_log",
         )
     continuous = robot.per_joint("continuous") > 0
-    return replace(readings, q=np.where(continuous, np.unwrap(readings.q, axis=0), readings.q))
+    q, link_q = np.where(continuous, np.unwrap(readings.q, axis=0), readings.q), readings.link_q
+    if link_q is not None:  # in the turn that q is in
+        link_q = np.where(continuous, q + (link_q - q + np.pi) % math.tau - np.pi, link_q)
+        apart = np.abs(np.nan_to_num(link_q - q)).max(axis=0) > _BEYOND_LIMITS * joint_units(robot)
+        if apart.any():
+            raise InvalidInput(
+                f"In {log.name}, link_q of {shown(robot.joint_names[apart.argmax()])} is far from "
+                "its q. Give both in SI at the joint, with the same zero and sign.",
+                code="bad_log",
+            )
+    return replace(readings, q=q, link_q=link_q)
 
 
 def _of_positions(joint: Joint, unit: float, time: Array, q: Array) -> str:
@@ -96,9 +106,7 @@ def check_excitation(robot: Robot, name: str, motion: Motion, shared: int) -> No
             "without a gap. Log moves of the arm, with time in seconds, not milliseconds.",
             code="no_motion",
         )
-    model, units, both_ways = build_model(robot), joint_units(robot), slips_both_ways(motion)
-    gravity = np.abs([model.gravity_torque(q) for q in workspace_postures(robot)]).max(axis=0)
-    weighty, lacks = gravity > _WEIGHTY * robot.per_joint("max_torque"), {}
+    units, both_ways, lacks = joint_units(robot), slips_both_ways(motion), {}
     for index, joint in list(enumerate(robot.joints))[shared:]:
         travel = np.ptp(motion.q[:, index])
         least = min(LEAST_TRAVEL * units[index], (joint.upper - joint.lower) / 3)
@@ -112,7 +120,7 @@ def check_excitation(robot: Robot, name: str, motion: Motion, shared: int) -> No
                 "measures.",
                 code="bad_log",
             )
-    if weighty[list(lacks)].any() or len(lacks) == len(robot.joints) - shared:
+    if bears_weight(robot)[list(lacks)].any() or len(lacks) == len(robot.joints) - shared:
         found = "; ".join(f"{shown(robot.joint_names[i])} {lack}" for i, lack in lacks.items())
         raise InvalidInput(
             f"{name} shows too little to tell weight from friction: {found}. Log a minute in "

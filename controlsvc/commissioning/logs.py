@@ -23,7 +23,7 @@ MAX_TICKS = 4_000_000
 @dataclass(frozen=True)
 class Log:
     name: str  # of the file, as it is shown in messages
-    readings: Leg  # in order of time, which starts at zero; all finite
+    readings: Leg  # in order of time, which starts at zero; all finite but for link_q
     notes: list[str]  # on what was left out
 
 
@@ -36,7 +36,7 @@ def read_log(path: Path, joints: Sequence[str]) -> Log:
             table, notes = (_from_record if is_record else _from_csv)(file, name, joints)
     except OSError as error:
         raise InvalidInput(f"Cannot read {name}: {error.strerror}.", code="bad_log") from None
-    whole = np.isfinite(table).all(axis=1)
+    whole = np.isfinite(table[:, : 1 + 2 * len(joints)]).all(axis=1)
     if whole.sum() < 2:
         lack = "in which the drives are on" if is_record else "with a number in every column"
         raise InvalidInput(f"{name} has fewer than two readings {lack}.", code="bad_log")
@@ -44,8 +44,10 @@ def read_log(path: Path, joints: Sequence[str]) -> Log:
         notes.append(
             f"Rows that lack a number were left out: {(~whole).sum():,} of {len(table):,}."
         )
-    time, q, torque = np.split(table[whole], [1, 1 + len(joints)], axis=1)
-    return Log(name, Leg(time[:, 0] - time[0, 0], q, torque), notes)
+    time, q, torque, link_q = np.split(table[whole], 1 + len(joints) * np.arange(3), axis=1)
+    return Log(
+        name, Leg(time[:, 0] - time[0, 0], q, torque, link_q if link_q.size else None), notes
+    )
 
 
 def _from_csv(file: IO[bytes], name: str, joints: Sequence[str]) -> tuple[Array, list[str]]:

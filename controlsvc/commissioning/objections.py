@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import nnls
 
-from controlsvc.commissioning.fitting import Fit, slips_both_ways, workspace_postures
+from controlsvc.commissioning.fitting import Fit, slips_both_ways
 from controlsvc.commissioning.shafts import Shafts, shafts_of
 from controlsvc.commissioning.smoothing import Motion
 from controlsvc.commissioning.torques import HeldOut, link_torques
+from controlsvc.commissioning.workspace import workspace_gravity
 from controlsvc.config.schema import Robot
 from controlsvc.errors import shown
 from controlsvc.mechanics import Model
@@ -17,7 +18,9 @@ from controlsvc.robot import build_model
 
 _LARGEST_ERROR = 0.1  # of max_torque
 _LARGEST_SHARE = 0.25  # of the torque that a log has, beyond what is harmless
-_LARGEST_GRAVITY_DOUBT = 0.02  # of how much gravity's torque varies, likewise
+_LARGEST_GRAVITY_DOUBT = 0.02  # of the RMS of gravity's torque, likewise
+_LARGEST_GAIN = 0.2
+_GRAVITY_RANGE = 0.6, 1.6  # times the file's
 _HARMLESS = 0.005  # of max_torque
 _CLEARLY_BETTER = 0.5  # of the error
 _NOTICEABLE = 2e-3  # of max_torque
@@ -41,8 +44,7 @@ def misfits(robot: Robot, result: Fit, errors: Array) -> list[str]:
 
 def doubts_of_a_log(robot: Robot, result: Fit, held_out: HeldOut) -> list[str]:
     """What a tour rules out, but a log does not: other units or zeros, and too few postures."""
-    found, model = [], build_model(robot)
-    gravity = np.std([model.gravity_torque(q) for q in workspace_postures(robot)], axis=0)
+    found, gravity = [], np.sqrt(np.mean(workspace_gravity(robot) ** 2, axis=0))
     for index, joint in enumerate(robot.joints):
         slips = ~np.isnan(held_out.measured[:, index])
         if not slips.any():
@@ -56,6 +58,12 @@ def doubts_of_a_log(robot: Robot, result: Fit, held_out: HeldOut) -> list[str]:
                 "in all. Check its columns, its zero, and that its torque is in N m at the joint; "
                 "that the arm touched nothing; and that coupled joints have [[transmissions]]."
             )
+        elif abs(result.gains[index]) > _LARGEST_GAIN:
+            found.append(
+                f"The torque of {shown(joint.name)} is too "
+                f"{'large' if result.gains[index] > 0 else 'small'} for the weights that the other "
+                "joints feel. Check its torque constant and gear ratio."
+            )
         elif result.gravity_errors[index] > _LARGEST_GRAVITY_DOUBT * gravity[index] + floor:
             found.append(
                 f"The log shows too few postures: elsewhere, the weight on {shown(joint.name)} "
@@ -63,6 +71,18 @@ def doubts_of_a_log(robot: Robot, result: Fit, held_out: HeldOut) -> list[str]:
                 "postures, in which the joints do not keep step with each other."
             )
     return found
+
+
+def other_scale(robot: Robot, fitted: Robot) -> list[str]:
+    """Torques in another unit fit as well as any, with all masses scaled."""
+    given, found = (np.linalg.norm(workspace_gravity(each)) for each in (robot, fitted))
+    if given < 1e-6 or _GRAVITY_RANGE[0] < found / given < _GRAVITY_RANGE[1]:
+        return []
+    return [
+        f"The torques call for an arm {found / given:.2g} times as heavy as the file's. Check that "
+        "they are in N m at the joint, and not currents. If it is that heavy, put rough masses "
+        "under [links] first."
+    ]
 
 
 def flipped_signs(robot: Robot, motion: Motion) -> list[str]:

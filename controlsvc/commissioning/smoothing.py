@@ -12,6 +12,7 @@ from controlsvc.commissioning.shafts import Shafts
 from controlsvc.pose import Array
 
 SLIP_SPEED = 0.04  # [rad/s]: a slower shaft may stick, and then its friction is unknown
+LEAST_POINTS = 20  # on each side of a difference, for it to be measured
 MOST_POINTS = 6000  # of more, an even choice is kept
 
 _WIDTH_S = 0.03  # the Gaussian's standard deviation, where readings come often enough
@@ -31,6 +32,7 @@ class Motion:
     qdd: Array
     torque: Array
     torque_rate: Array
+    lag: Array  # of the link behind q; NaN where it is not measured
     # The joint, and each motor that turns it, moves one way throughout the window.
     slips: NDArray[np.bool_]
 
@@ -85,13 +87,22 @@ def smooth(legs: Sequence[Leg], shafts: Shafts, window: Window) -> Motion:
         quarters = shafts.ratios @ np.diff(q[..., :: _REACH // 2]) / (window.reach / 2)
         onward = quarters * np.sign(qd @ shafts.ratios.T)[..., None]
         sticks = onward.min(axis=2) <= SLIP_SPEED * shafts.unit
+        lag = np.full_like(leg.q, np.nan) if leg.link_q is None else leg.q - leg.link_q
         parts.append(
-            (
-                *(time, np.full(len(time), number), q @ window.mean, qd, q @ window.curvature),
-                *(torque @ window.mean, torque @ window.slope, ~(sticks @ (shafts.ratios != 0))),
+            Motion(
+                time=time,
+                leg=np.full(len(time), number),
+                q=q @ window.mean,
+                qd=qd,
+                qdd=q @ window.curvature,
+                torque=torque @ window.mean,
+                torque_rate=torque @ window.slope,
+                lag=window.around(time, leg.time, lag) @ window.mean,
+                slips=~(sticks @ (shafts.ratios != 0)),
             )
         )
-    return Motion(*map(np.concatenate, zip(*parts, strict=True)))
+    columns = ([getattr(part, field.name) for part in parts] for field in fields(Motion))
+    return Motion(*map(np.concatenate, columns))
 
 
 def _centres(leg: Leg, unit: Array, window: Window) -> Array:

@@ -30,8 +30,15 @@ class HeldOut:
 def predicted_torques(robot: Robot, motion: Motion) -> Array:
     """(points, n), which hold where a joint slips."""
     model, shafts = build_model(robot), shafts_of(robot)
-    load = link_torques(model.link_records(), model.gravity, motion.q, motion.qd, motion.qdd)
+    links, rates = model.link_records(), (motion.qd, motion.qdd)
+    twist = compliances(robot) * link_torques(links, model.gravity, motion.q, *rates)
+    load = link_torques(links, model.gravity, motion.q - twist, *rates)
     return drive_torques(load, motion, shafts, shafts.figures, robot.per_joint("load_friction"))
+
+
+def compliances(robot: Robot) -> Array:
+    """(n,) [rad/(N m)]: zero for a rigid gear."""
+    return np.array([1 / (joint.gear_stiffness or np.inf) for joint in robot.joints])
 
 
 def drive_torques(

@@ -71,7 +71,9 @@ def fit(robot: Robot, motion: Motion, *, payload: bool, shared: int = 0) -> Fit:
         solution, settled[problem.compliance] = _settle_compliance(problem, free, solution)
     settled[problem.load_friction] = _settle_load_friction(problem, free, solution)
     free[problem.gain] &= _gains(problem, solution, free[problem.gain]).any()
-    _hold_doubtful_figures(problem, shafts, free)
+    if shafts.coupled.any():  # where a joint's figure or a motor's would do, take the motor's
+        free[problem.figures] &= _shown_figures(problem, shafts, free) | ~shafts.coupled
+    free[problem.figures] &= _shown_figures(problem, shafts, free)
     solution, postures = problem.solve(free), workspace_postures(robot)
 
     result = Fit(
@@ -152,14 +154,16 @@ def _settle_load_friction(
     return none
 
 
-def _hold_doubtful_figures(problem: Problem, shafts: Shafts, free: NDArray[np.bool_]) -> None:
+def _shown_figures(problem: Problem, shafts: Shafts, free: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """(3, m): which of the shafts' figures the motion shows."""
     solution, figures = problem.solve(free), problem.figures
     found, doubt, given = solution.values[figures], solution.errors[figures], problem.start[figures]
     negligible = _NEGLIGIBLE * problem.shaft_torque * [[1], [1], [0]]
     negligible[1] /= np.abs(shafts.ratios).max(axis=1)
     # A rough figure still beats one that the motion contradicts, which would skew the others.
     contradicted = np.abs(found - given) > 2 * doubt
-    free[figures] &= contradicted | (doubt < np.maximum(_DOUBT * found, negligible))
+    shown: NDArray[np.bool_] = contradicted | (doubt < np.maximum(_DOUBT * found, negligible))
+    return shown
 
 
 def _note_figures(
@@ -170,7 +174,7 @@ def _note_figures(
     observed: NDArray[np.bool_],
     shared: int,
 ) -> None:
-    count, coupled = shafts.joint_count, shafts.names[shafts.joint_count :]
+    count = shafts.joint_count
     for joint, motor in shafts.twins():  # what the joint declared is now in the motor's figure
         observed[problem.figures[:, joint]] = observed[problem.figures[:, motor]]
     unknowns = dict(zip(SHAFT_FIGURES, problem.figures, strict=True))
@@ -182,7 +186,7 @@ def _note_figures(
                 table[figure] = max(0.0, float(solution.values[index]))
             elif is_motor:
                 result.unobserved.append(f"transmissions: {figure} of the motor of {name}")
-            elif name not in coupled or figure not in unknowns:
+            elif not shafts.coupled[shaft] or figure not in unknowns:
                 result.unobserved.append(f"joints.{name}.{figure}")
     for name, index in zip(shafts.names, problem.compliance, strict=False):
         if observed[index]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from controlsvc.config.schema import Robot
 from controlsvc.errors import InvalidInput, RobotFileError, shown
@@ -26,6 +27,12 @@ class Shafts:
     @property
     def joint_count(self) -> int:
         return int(self.ratios.shape[1])
+
+    @property
+    def coupled(self) -> NDArray[np.bool_]:
+        """(m,): which are the joints of a transmission."""
+        joints = np.arange(len(self.names)) < self.joint_count
+        return np.isin(self.names, self.names[self.joint_count :]) & joints
 
     def twins(self) -> list[tuple[int, int]]:
         """Each joint and motor that turn only together, so that no motion tells them apart."""

@@ -126,6 +126,13 @@ def test_fit_of_the_rough_plant_carries_that_plants_weight(tmp_path, monkeypatch
     assert_allclose(arm.plant.q, arm.robot.per_joint("home"), atol=0.01)
 
 
+def test_tour_gets_past_friction_that_uses_up_the_contact_cap_and_finds_it(tmp_path, monkeypatch):
+    path = copy_of("yam", tmp_path)
+    LockstepDaemon(path, plant="geared").serve(monkeypatch)
+    assert controlsvc("identify", path, "--legs", 8, "--yes", "--json").json["written"]
+    assert_allclose(load_robot(path).per_joint("load_friction")[1:4], 0.26, atol=0.05)
+
+
 def test_joint_that_never_moved_is_named_and_keeps_its_figures(measured):
     robot, tour, legs = measured
     jammed = [replace(leg, q=leg.q * (0, 1, 1, 1)) for leg in legs]

@@ -35,6 +35,18 @@ def altered(robot: Robot | str, **tables: Any) -> Robot:
     return replace(robot, settings=replace(robot.settings, **changes), joints=joints)
 
 
+def with_gears(robot: Robot, share: float = 0.85, **figures: float) -> Robot:
+    """`robot` with that `share` of the geared plant's play and stiffness declared."""
+    true = flaws_of(robot, "geared")
+    joints = tuple(
+        replace(joint, backlash=share * play, gear_stiffness=share * stiffness, **figures)
+        for joint, play, stiffness in zip(
+            robot.joints, true.backlash, true.gear_stiffness, strict=True
+        )
+    )
+    return replace(robot, joints=joints)
+
+
 class Trial(Lockstep):
     """A lockstep arm on MuJoCo, unless `driver` is "sim", that can be asked for the truth."""
 

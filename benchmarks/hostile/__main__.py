@@ -1,10 +1,13 @@
 """Seeded episodes of hostile commands on MuJoCo, with its joint stops off.
 
-python -m benchmarks.hostile [EPISODES] [FIRST_SEED]
+python -m benchmarks.hostile [EPISODES] [FIRST_SEED] [--geared]
+
+--geared takes that plant in place of the exact and the rough one, on the built-in physics.
 """
 
 import sys
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
 import numpy as np
 
@@ -12,14 +15,14 @@ from benchmarks.hostile.episode import Outcome, episode
 from controlsvc.robot import shipped_robots
 
 
-def main(episodes: int = 1000, first_seed: int = 0) -> int:
+def main(episodes: int = 1000, first_seed: int = 0, geared: bool = False) -> int:
     names = sorted(shipped_robots())
     outcomes: dict[str, list[Outcome]] = {name: [] for name in names}
     seeds = range(first_seed, first_seed + episodes)
     robots = [names[seed // 2 % len(names)] for seed in seeds]
     with ProcessPoolExecutor() as pool:
         for name, seed, outcome in zip(
-            robots, seeds, pool.map(episode, robots, seeds), strict=True
+            robots, seeds, pool.map(partial(episode, geared=geared), robots, seeds), strict=True
         ):
             outcomes[name].append(outcome)
             if not outcome.is_safe:
@@ -35,4 +38,5 @@ def main(episodes: int = 1000, first_seed: int = 0) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(*map(int, sys.argv[1:])))
+    numbers = [int(word) for word in sys.argv[1:] if word != "--geared"]
+    sys.exit(main(*numbers, geared="--geared" in sys.argv))

@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.hostile.others import JOINTS, SHAPES, TASKS, TORQUES, clear_shapes, grasps
 from benchmarks.hostile.poses import POSES, Kind
-from benchmarks.scenarios import Side, Trial, sides
+from benchmarks.scenarios import Side, Trial, shipped, sides, with_gears
 from controlsvc import ControlError
 from controlsvc.pose import Array
 
@@ -29,15 +29,19 @@ class Outcome(NamedTuple):
         return within and self.below_table_m < 0.002 and not self.trouble
 
 
-def episode(name: str, seed: int, choice: Sequence[Kind] = KINDS) -> Outcome:
+def episode(name: str, seed: int, choice: Sequence[Kind] = KINDS, geared: bool = False) -> Outcome:
     """For each arm, two kinds of commands in a row. The law is random, and every other seed is on
-    the rough plant."""
+    the rough plant. On the `geared` one, those have their gears declared."""
     random = np.random.default_rng(seed)
-    trial = Trial(name, "rough" if seed % 2 else "exact", joint_stops=False).at_home()
+    if geared:
+        robot = with_gears(shipped(name), load_friction=0.25) if seed % 2 else shipped(name)
+        trial = Trial(robot, "geared", "sim", joint_stops=False).at_home()
+    else:
+        trial = Trial(name, "rough" if seed % 2 else "exact", joint_stops=False).at_home()
     each, arms = trial.robot.per_joint, sides(trial)
     trial.set_law(random.choice(["full", "full", "block", "impedance"]).item())
     plant, command = trial.plant, trial.controller.command
-    seen = trial.watch(lambda: np.concatenate((plant.q, plant.qd, command.torque)))
+    seen = trial.watch(lambda: np.concatenate((plant.link_q, plant.link_qd, command.torque)))
     trouble = ""
     try:
         for kinds in random.choice(len(choice), (2, len(arms))):

@@ -16,7 +16,10 @@ class Friction(Layout):
     dry: PerJoint  # under the present load
     viscous: PerJoint
     fed_share: float  # of dry friction, that a law feeds forward
-    turning: PerJoint  # [rad/s] over which that turns round
+    # Of joints with a `load_share`, whose friction has been measured.
+    led_share: float  # in place of `fed_share`
+    turning: PerJoint  # [rad/s] of the wanted velocity, over which that turns round
+    led: PerJoint  # from -1 to 1: the way that it is fed, and so taken to act even at rest
     motors: int  # of coupled joints, with friction of their own
     ratios: JointMatrix  # a row for each: how far it turns for a unit of each joint
     motor_dry: PerJoint
@@ -26,8 +29,14 @@ class Friction(Layout):
 @kernel
 def friction_to_feed(friction: Friction, i: int, count: int, wanted: Array, actual: Array) -> float:
     """[N m] against the friction of joint `i`, from all joints' velocities (n,)."""
-    share, way = friction.fed_share, _way(wanted[i], actual[i], friction.turning[i])
-    total = share * friction.dry[i] * way + friction.viscous[i] * actual[i]
+    share = friction.fed_share
+    total = share * friction.dry[i] * _way(wanted[i], actual[i], SLIP_SPEED)
+    if friction.load_share[i]:
+        # So much would undamp a joint that runs by itself. It is fed only to one that is led.
+        way = _way(wanted[i], actual[i], friction.turning[i])
+        friction.led[i] = clamp(wanted[i] / friction.turning[i], min(way, 0.0), max(way, 0.0))
+        total = friction.led_share * friction.dry[i] * friction.led[i]
+    total += friction.viscous[i] * actual[i]
     for m in range(friction.motors):
         speed = _turning(friction, m, count, actual)
         way = _way(_turning(friction, m, count, wanted), speed, SLIP_SPEED)
@@ -39,7 +48,8 @@ def friction_to_feed(friction: Friction, i: int, count: int, wanted: Array, actu
 @kernel
 def friction_at(friction: Friction, i: int, count: int, qd: Array) -> float:
     """[N m] that friction takes from joint `i` while the joints move at `qd` (n,)."""
-    total = friction.dry[i] * _slip(qd[i]) + friction.viscous[i] * qd[i]
+    way = friction.led[i] + (1.0 - abs(friction.led[i])) * _slip(qd[i])
+    total = friction.dry[i] * way + friction.viscous[i] * qd[i]
     for m in range(friction.motors):
         speed = _turning(friction, m, count, qd)
         own = friction.motor_dry[m] * _slip(speed) + friction.motor_viscous[m] * speed
@@ -51,8 +61,9 @@ def friction_at(friction: Friction, i: int, count: int, qd: Array) -> float:
 def _way(wanted: float, actual: float, turning: float) -> float:
     """The `wanted` velocity breaks a joint free; the `actual` one decides once it clearly moves,
     which a limit may make it do the other way."""
-    moving = actual - clamp(actual, -2.0 * max(turning, SLIP_SPEED), 2.0 * max(turning, SLIP_SPEED))
-    return clamp(clamp(wanted / turning, -1.0, 1.0) + moving / max(turning, SLIP_SPEED), -1.0, 1.0)
+    slip = max(turning, SLIP_SPEED)
+    moving = actual - clamp(actual, -2.0 * slip, 2.0 * slip)
+    return clamp(clamp(wanted / turning, -1.0, 1.0) + moving / slip, -1.0, 1.0)
 
 
 @kernel

@@ -2,38 +2,36 @@
 
 import numpy as np
 
+from controlsvc.config.control import ControlSettings
 from controlsvc.config.schema import Robot
+from controlsvc.control.estimation.gears import TURNING_SPEED
 from controlsvc.control.tree import Tree
-from controlsvc.control.tuning_rules import longest_step
+from controlsvc.control.tuning_rules import DEFAULT_BANDWIDTH, longest_step
 from controlsvc.driver import DriverInfo
 from controlsvc.pose import Array
 
-_SEATING = 0.01  # of the rated torque
-_MORE_DAMPING = 2.5  # times `drive_damping`
-_LOOP_DAMPING = 1.5  # times a drive's own, that the loop may add
-_UNDAMPED = 0.6  # of the tuned gains, where the drives cannot damp
+_RINGING = 0.01, 0.5, 0.05  # of the rated torque, the friction and the unknown friction
+_MORE_DAMPING = 5.0  # times `drive_damping`
+_LOOP_DAMPING = 1.3  # times a drive's own, that the loop may add
+_CALMER = 0.6, 0.75  # of the tuned bandwidth at most; of the observer's, if the drives damp
+_CALMEST = 0.25
 # Periods of delay. A spring that is late by T takes as much damping as its stiffness times T.
-_DELAY = 5.0
-_LOAD_ERROR = 0.45  # of a joint's load: a gear's friction, and the model's error
+_DELAY = 4.2
 
 
 def tune_gears(tree: Tree, robot: Robot, joints: slice) -> None:
     """After `tune_joints`."""
-    gears, friction, own = tree.gears, tree.tuning.friction, robot.joints[joints]
+    gears, tuning, friction = tree.gears, tree.tuning, tree.tuning.friction
     friction.load_share = robot.per_joint("load_friction")[joints]
-    gears.compliance[:] = [1.0 / (joint.gear_stiffness or np.inf) for joint in own]
+    friction.led_share = min(friction.fed_share / ControlSettings().friction_feedforward, 1.0)
+    friction.turning[:] = TURNING_SPEED
+    gears.compliance[:] = [1.0 / (joint.gear_stiffness or np.inf) for joint in robot.joints[joints]]
     gears.play = 0.5 * robot.per_joint("backlash")[joints]
-    gears.seating, gears.crossing_rate = _SEATING * tree.tuning.rated_torque, 100.0
-    gears.declared = bool((friction.load_share + gears.compliance + gears.play).any())
-    gears.lead, gears.learning_rate = 3.0 * tree.tuning.period, 2.0
-    gears.slip_speed, gears.turning_time = 0.02, 0.02
     gears.learns = not friction.load_share.any()
     tree.calming.gives = bool((gears.compliance + gears.play).any())
-    tree.ringing.least = (
-        0.01 * tree.tuning.rated_torque
-        + 0.5 * friction.unloaded
-        + 0.05 * tree.tuning.unknown_friction
-    )
+    gears.modelled = tree.calming.gives or not gears.learns
+    sizes = tuning.rated_torque, friction.unloaded, tuning.unknown_friction
+    tree.ringing.least = np.dot(_RINGING, sizes)
 
 
 def add_motors(tree: Tree, robot: Robot, joints: slice) -> None:
@@ -65,13 +63,9 @@ def tune_calming(tree: Tree, joints: slice, mass: Array, drives: DriverInfo) -> 
     most = np.minimum(drives.max_damping[joints], lightest / tuning.period)
     calming.damping = np.minimum(wanted, most) * (tuning.drive_damping > 0.0)
     calming.longest_step = longest_step(tuning, calming.damping / lightest)
-    calming.closing_rate, calming.load_error = 1.0 / (_DELAY * tuning.period), _LOAD_ERROR
+    calming.closing_rate = min(1.0 / (_DELAY * tuning.period), 2.0 * DEFAULT_BANDWIDTH)
+    calming.bandwidth = highest = _CALMER[0] * tuning.bandwidth
+    calming.observer_bandwidth = _CALMER[int(calming.damping.all())] * tuning.observer_bandwidth
     if calming.damping.all():
-        share, carried = 1.0, 0.5 * _LOOP_DAMPING * (calming.damping / np.diag(mass)).min()
-        calming.bandwidth = np.clip(carried, 0.25 * tuning.bandwidth, _UNDAMPED * tuning.bandwidth)
-    else:
-        share, calming.bandwidth = _UNDAMPED, _UNDAMPED * tuning.bandwidth
-    calming.cancelling_rate = 1.5 * calming.bandwidth
-    calming.swing_time = 0.03
-    calming.observer_bandwidth = share * tuning.observer_bandwidth
-    calming.barrier_gain = min(tuning.tuned_barrier_gain, 1.5 * calming.bandwidth)
+        carried = 0.5 * _LOOP_DAMPING * float((calming.damping / np.diag(mass)).min())
+        calming.bandwidth = min(max(carried, _CALMEST * tuning.bandwidth), highest)

@@ -1,6 +1,8 @@
 """A tree: groups that share joints, or one group alone. Each has its own H, estimate and program,
 so that independent arms cost no more together than apart."""
 
+from typing import Annotated
+
 from controlsvc.control.barriers.direct import ActiveSet
 from controlsvc.control.barriers.joint import JointRange
 from controlsvc.control.barriers.table import BarrierTable
@@ -16,9 +18,10 @@ from controlsvc.control.estimation.reversal import Reversal
 from controlsvc.control.estimation.ringing import Ringing
 from controlsvc.control.laws.effort import Effort
 from controlsvc.control.laws.fallback import Fallback
+from controlsvc.control.laws.release import Release
 from controlsvc.control.references.motion import JointMotion
 from controlsvc.control.tuning import JointTuning
-from controlsvc.layout import Layout, PerJoint
+from controlsvc.layout import GROUPS, Layout, PerJoint, Rows
 
 
 class Tree(Layout):
@@ -46,6 +49,7 @@ class Tree(Layout):
     joint_reference: JointMotion
     posture: PerJoint
     effort: Effort
+    releases: Annotated[Rows[Release], GROUPS]
     fallback: Fallback
     range: JointRange
     barriers: BarrierTable

@@ -46,6 +46,7 @@ class JointTuning(Layout):
     # What the gears bear; see calming.py.
     calm_bandwidth: float
     calm_closing_rate: float
+    calm_closing: Array2  # the most linear and angular speed that this rate may ask for
     ripple_time: float  # [s]: quicker changes of the residual are not opposed
     swing_time: float  # [s]: nor is the damping of quicker swings sent as a torque
     max_unanswered: float

@@ -7,7 +7,6 @@ import numpy as np
 
 from controlsvc.config.control import max_bandwidth
 from controlsvc.config.schema import Group, Robot
-from controlsvc.control.friction import SLIP_SPEED
 from controlsvc.control.references.knots import Space
 from controlsvc.control.tuning import (
     LEVER,
@@ -72,7 +71,7 @@ def tune_joints(
     tuning.observer_bandwidth = max(bandwidth, min(_OBSERVER_LEAD * bandwidth, DEFAULT_BANDWIDTH))
     tuning.barrier_gain = tuning.tuned_barrier_gain = min(highest, 25.0)
     tuning.posture_damping = min(highest, 20.0)
-    tuning.calm_bandwidth = tuning.calm_closing_rate = math.inf
+    tuning.calm_bandwidth = tuning.calm_closing[:] = math.inf
     tuning.friction.fed_share = min(group.control.friction_feedforward for group in groups)
     tuning.load_error = _LOAD_ERROR
     tuning.max_unanswered = min(group.limits.max_unanswered for group in groups)
@@ -122,7 +121,6 @@ def _tune_each_joint(
     tuning.max_velocity, tuning.max_torque = each("max_velocity"), each("max_torque")
     tuning.max_torque_rate, tuning.rated_torque = each("max_torque_rate"), each("rated_torque")
     tuning.coulomb = tuning.friction.unloaded = tuning.friction.dry = each("coulomb")
-    tuning.friction.turning[:] = SLIP_SPEED
     tuning.viscous = tuning.friction.viscous = each("viscous")
     tuning.joint_lever = lever = np.where(each("prismatic"), 1.0, LEVER)
     margin = np.zeros(len(lever))

@@ -17,14 +17,15 @@ def mind_gears(tree: Tree, groups: Rows[GroupControl], now: float, dt: float) ->
     for i in range(dynamics.count):
         steering &= observer.present[i] and is_tracking(effort.activity[i])
     if rings(tree.ringing, observer, dynamics.count, steering, tuning, dt):
-        calming.rang = gears.declared = True
+        calming.rang = gears.modelled = True
         calm_down(calming, tuning, dynamics.count)
     elif calming.gives and not calming.steps:
         calm_down(calming, tuning, dynamics.count)
-    if not gears.declared:
+    if not gears.modelled:
         return
     for group in groups:
         steering &= not (group.spring or group.press.count)
+    step = min(dt, tuning.period)
     if steering and gears.learns and calming.rang:
-        learn_friction(gears, dynamics, effort, observer.external, tuning, min(dt, tuning.period))
-    load_gears(gears, dynamics, effort, observer.external, tuning, dt)
+        learn_friction(gears, dynamics, effort, observer.external, tuning, step)
+    load_gears(gears, dynamics, effort, observer.external, tuning, step)

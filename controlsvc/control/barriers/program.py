@@ -23,6 +23,7 @@ from controlsvc.pose import Array
 
 _ROTATION_WEIGHT = 0.2**2  # [m²]: a radian of tool error counts as 0.2 m
 _JOINT_WEIGHT = 0.05**2
+_SWING_SHARE = 0.4  # of `swing_time`: a light wrist's leap under firm damping is soon over
 _CLAIMED = 1000.0  # times its cost, for a joint in joint space beside tools: they give way to it
 
 
@@ -114,6 +115,7 @@ def _weigh_joints(table: BarrierTable, tree: Tree) -> None:
             table.mass[i, j] = dynamics.mass[i, j]
             table.mass_factor[i, j] = dynamics.mass_factor[i, j]
         delay = max(1.5 * period - tree.observer.age[i], 0.5 * period)
+        delay += _SWING_SHARE * tree.tuning.swing_time
         table.mass[i, i] += table.damping[i] * delay
         damped |= table.damping[i] > 0.0
     if damped:

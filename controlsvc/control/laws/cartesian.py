@@ -188,6 +188,7 @@ def _stiffen_on_drives(
     for i in range(task.count):
         wanted[i] = 0.0
     add_joint_motion(task, lag, effort.lagging)
+    closing = clamp6(closing, tuning.calm_closing[0], tuning.calm_closing[1])
     add_joint_motion(task, add6(lag, closing), wanted)
     for i in range(task.count):
         most = tuning.max_velocity[i]

@@ -6,6 +6,7 @@ from controlsvc.control.algebra import add_product, add_to_joints, clamp, sub6, 
 from controlsvc.control.barriers.contact import allowed_share
 from controlsvc.control.calming import keep_calm
 from controlsvc.control.dynamics import factor_locked
+from controlsvc.control.estimation.gears import lead_joints
 from controlsvc.control.friction import friction_to_feed
 from controlsvc.control.group import (
     Activity,
@@ -18,16 +19,18 @@ from controlsvc.control.group import (
 )
 from controlsvc.control.laws.cancelling import cancel_residual
 from controlsvc.control.laws.cartesian import accelerate_tool, damp_on_drives, posture_law, tool_law
+from controlsvc.control.laws.effort import Effort
 from controlsvc.control.laws.fallback import fallback_law
 from controlsvc.control.laws.joint import freedrive_law, gravity_law, joint_law, lowering_law
 from controlsvc.control.laws.press import exert, update_tare
+from controlsvc.control.laws.release import eased_share
 from controlsvc.control.laws.torque import add_sent_torque, calm_share
 from controlsvc.control.references.advance import advance_cartesian, advance_joints, mirror
-from controlsvc.control.task import Task, decouple_tasks, tool_wrench
+from controlsvc.control.task import Task, add_joint_motion, decouple_tasks, tool_wrench
 from controlsvc.control.tree import Tree
 from controlsvc.jit import kernel
 from controlsvc.layout import Rows
-from controlsvc.mechanics.spatial import ZERO6, load6
+from controlsvc.mechanics.spatial import ZERO6, load6, scale6
 
 _SWITCH_TIME = 0.08  # [s], the time constant with which a switch's step fades
 _AFTERMATH = 0.25  # [s] for our law to catch an arm that a client's torque has driven
@@ -49,11 +52,14 @@ def run_laws(
     for i in range(count):
         effort.support[i], effort.pushed[i] = dynamics.bias[i], 0.0
         effort.acceleration[i] = effort.velocity[i] = effort.lagging[i] = effort.felt[i] = 0.0
-        effort.planned[i] = effort.exerted[i] = 0.0
+        effort.planned[i] = effort.short[i] = effort.pressing[i] = effort.exerted[i] = 0.0
+        # What a stuck gear holds is no error of the model.
+        stuck = tuning.coulomb[i] if tuning.friction.load_share[i] else 0.0
+        effort.misjudged[i] = observer.cancelled[i] - clamp(observer.cancelled[i], -stuck, stuck)
     for g in range(len(groups)):
         group = groups[g]
         keep_calm(group.tuning, tuning)
-        update_tare(group.press, tasks[g], observer.cancelled)
+        update_tare(group.press, tasks[g], effort.misjudged)
         group.beyond_ends = 0
         for i in range(count):
             group.push[i] = 0.0
@@ -133,11 +139,22 @@ def _steer_tool(
     if press.count or group.source == Source.GRASP:
         add_to_joints(task.jacobian, load6(press.felt), task.count, effort.felt)
         add_to_joints(task.jacobian, load6(press.carried), task.count, effort.exerted)
-    if tree.gears.declared:
-        accelerate_tool(task, load6(group.reference.acceleration), effort.planned)
+    if tree.gears.modelled:
+        _note_plan(effort, group, task)
     if mixed:
         extra = sub6(extra, to_task(task.jacobian, effort.pushed, task.count))
     tool_law(effort, group, task, tree.dynamics, tree.tuning, extra)
+
+
+@kernel
+def _note_plan(effort: Effort, group: GroupControl, task: Task) -> None:
+    """What the gears' friction and windup are worked out from."""
+    accelerate_tool(task, load6(group.reference.acceleration), effort.planned)
+    if not group.spring:
+        add_joint_motion(task, load6(group.error), effort.short)
+    for k in range(group.press.count):
+        way = clamp(1e6 * group.press.wrench[k], -1.0, 1.0)
+        add_joint_motion(task, scale6(load6(group.press.axes[k]), way), effort.pressing)
 
 
 @kernel
@@ -148,8 +165,9 @@ def sum_torque(tree: Tree, groups: Rows[GroupControl], tasks: Rows[Task], dt: fl
         group = groups[g]
         cancel_residual(effort, group, tasks[g], dynamics, observer, tuning)
         group.push_share = allowed_share(tasks[g], group.push, group.tuning, tuning)
+        share = group.push_share * eased_share(tree.releases[g], group, tasks[g], dt)
         for i in range(dynamics.count):
-            effort.support[i] += group.push_share * group.push[i]
+            effort.support[i] += share * group.push[i]
     fallback, activity = tree.fallback, groups[0].activity
     weight = tree.pace.weight if is_held(activity) or activity == Activity.FREEDRIVE else 1.0
     if weight < 1.0:
@@ -157,15 +175,15 @@ def sum_torque(tree: Tree, groups: Rows[GroupControl], tasks: Rows[Task], dt: fl
         fallback_law(fallback, pace, effort, groups, tasks, dynamics, residual, tuning, dt)
     else:
         fallback.anchored = False
-    fading, soon = math.exp(-dt / _SWITCH_TIME), effort.joints
-    for i in range(dynamics.count):  # by the time that a torque acts, the reference has sped up
-        gain = tree.gears.lead * effort.planned[i] if tree.gears.declared else 0.0
-        soon[i] = effort.velocity[i] + gain
-        effort.support[i] += tuning.drive_damping[i] * gain
+    fading, led = math.exp(-dt / _SWITCH_TIME), effort.velocity
+    if tree.gears.modelled:
+        led = effort.joints
+        lead_joints(effort, dynamics.count, tuning, led)
     for i in range(dynamics.count):
-        friction = friction_to_feed(tuning.friction, i, dynamics.count, soon, dynamics.qd)
+        friction = friction_to_feed(tuning.friction, i, dynamics.count, led, dynamics.qd)
         aided = is_tracking(effort.activity[i])
         fed = friction if aided and observer.present[i] else 0.0
+        tuning.friction.led[i] *= aided
         if aided != effort.aided[i] and tree.barriers.driven:
             # The residual has learnt the friction. Counted twice, it hides a joint's overspeed.
             observer.residual[i] += fed - effort.feedforward[i]
@@ -176,5 +194,7 @@ def sum_torque(tree: Tree, groups: Rows[GroupControl], tasks: Rows[Task], dt: fl
             fed *= weight
             torque += (1.0 - weight) * (fallback.torque[i] - torque)
         step = weight * (effort.torque[i] - torque) if effort.switched else fading * effort.step[i]
+        if effort.switched and not aided and tuning.friction.load_share[i]:
+            step -= clamp(step, -tuning.coulomb[i], tuning.coulomb[i])  # or it would coast on
         effort.feedforward[i], effort.step[i], effort.torque[i] = fed, step, torque + step
     effort.switched = False

@@ -20,8 +20,11 @@ class Effort(Layout):
     velocity: PerJoint  # that the joints should have
     lagging: PerJoint  # the part of it that the tools lack
     felt: PerJoint  # what the contacts take along force axes
-    planned: PerJoint  # the references' acceleration, if any gears are declared
-    exerted: PerJoint  # the part of `felt` that is wanted
+    exerted: PerJoint  # the part of that which is wanted
+    # For the model of the gears.
+    planned: PerJoint  # the references' acceleration
+    short: PerJoint  # how far the joints are from stiff references
+    pressing: PerJoint  # their velocity for a unit along the force axes
     # The sum, on its way to the gate.
     feedforward: PerJoint  # of friction
     aided: JointFlags  # the law has any
@@ -33,6 +36,7 @@ class Effort(Layout):
     # Scratch.
     joints: PerJoint
     more_joints: PerJoint
+    misjudged: PerJoint
     locked: JointFlags
     block_inertia: Matrix6
     locked_factor: JointMatrix

@@ -53,8 +53,10 @@ def joint_law(
         if group.spring:
             group.push[i] += tuning.joint_stiffness[i] * (reference.q[i] - q[i])
             continue
+        effort.short[i] = away
         error, most = clamp(away, -most, most), tuning.max_joint_correction[i]
-        group.push[i] += tuning.drive_damping[i] * closing_rate * error
+        fastest = tuning.calm_closing[0] / tuning.joint_lever[i]
+        group.push[i] += tuning.drive_damping[i] * clamp(closing_rate * error, -fastest, fastest)
         lag[i] = effort.pushed[i] = clamp(omega * (omega * error + 2.0 * lag[i]), -most, most)
         effort.acceleration[i] += clamp(2.0 * omega * stray[i], -2.0 * most, 2.0 * most)
     if group.spring:

@@ -187,7 +187,8 @@ def _ask(robot: Robot, tour: Tour, driver: str, yes: bool) -> None:
 
 
 def _show(result: Identified, backup: Path | None, mode: str | None) -> None:
-    figures = Table(Column("figure", overflow="fold", min_width=32), "was", "found", box=None)
+    values = (Column(title, overflow="fold", max_width=20) for title in ("was", "found"))
+    figures = Table(Column("figure", overflow="fold"), *values, box=None)
     for change in result.changes:
         figures.add_row(escaped(".".join(change.key)), str(change.old), str(change.new))
     errors = Table("held-out torque error, N m RMS", "before", "after", box=None)

@@ -17,6 +17,7 @@ MAX_LINES_ABOVE_HEADER = 100
 
 _DELIMITERS = ",;\t| "
 _ROWS_THAT_SET_THE_MARK = 1000
+_LINE = re.compile(r"[^\r\n]++(?:\r\n?|\n)?|\r\n?|\n")  # a StringIO takes 4 bytes a character
 _UNIT = re.compile(r"(.*?)[(\[]([^(\[]*)[)\]]")
 _SI_UNITS = {
     "time": ("s", "sec", "seconds"),
@@ -32,12 +33,13 @@ _GROUPED = {
 }
 
 
-def read_csv(lines: Iterator[str], name: str, joints: Sequence[str]) -> Array:
+def read_csv(text: str, name: str, joints: Sequence[str]) -> Array:
     """(rows, 1 + 2 n): time, positions and torques; NaN in an empty cell. Raises InvalidInput.
 
     If any joint has a column `JOINT.link_q`, n more columns follow.
     """
     wanted = ["time", *(f"{joint}.{part}" for part in ("q", "torque") for joint in joints)]
+    lines = (found[0] for found in _LINE.finditer(text))
     header_line, delimiter, header = _find_header(lines, name, wanted)
     of_links = [f"{joint}.link_q" for joint in joints]
     labels = {_label(cell)[0] for cell in header}
@@ -68,6 +70,9 @@ def read_csv(lines: Iterator[str], name: str, joints: Sequence[str]) -> Array:
             )
         latest = time if math.isfinite(time) else latest
     table = np.frombuffer(values).reshape(-1, len(columns))
+    for column, numbers in zip(wanted, table.T, strict=False):
+        if len(table) and not np.isfinite(numbers).any():
+            raise _error(f"{name} has no number under {shown(column)}. Log that too.")
     if not any(given):
         return table
     link_q = np.full((len(table), len(joints)), np.nan)

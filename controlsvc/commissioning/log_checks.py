@@ -21,6 +21,7 @@ LEAST_TRAVEL = 0.3  # [rad]
 _BEYOND_LIMITS = 0.5  # [rad]: another controller may have allowed this much more
 _FASTEST = 15.0  # [rad/s], unless the joint's max_velocity says more
 _STRONGEST = 5.0  # times max_torque, which is often kept well below what the drive can do
+_SPEED_SPAN_S, _GLITCHES = 0.05, 10  # so that neither jitter nor a stray reading is a speed
 _LONGEST_LOG_S = 1e8
 
 
@@ -74,11 +75,12 @@ def _of_positions(joint: Joint, unit: float, time: Array, q: Array) -> str:
             f"reaches {worst:.4g}, and its limits are {joint.lower:.3g} to {joint.upper:.3g} {si}. "
             f"Give positions in {si}, not {slip}, at the joint, and with the URDF's zero and sign."
         )
-    # Each stretch's least speed, so that neither a wrap nor jitter in the stamps counts.
-    stride = max(1, round(0.02 / (np.median(np.diff(time)) or 0.001)))
-    stamps, first = np.unique(time[::stride], return_index=True)
-    speeds = np.abs(np.diff(q[::stride][first]) / np.diff(stamps))
-    speed = np.minimum(speeds[1:], speeds[:-1]).max(initial=0)
+    if joint.continuous and np.abs(q).max() < 1.1 * math.tau:
+        q = np.unwrap(q)
+    later = np.searchsorted(time, time + _SPEED_SPAN_S, side="right")
+    later = later[later < len(time)]
+    speeds = np.abs(q[later] - q[: len(later)]) / (time[later] - time[: len(later)])
+    speed = np.sort(speeds)[:-_GLITCHES].max(initial=0)
     if speed > max(_FASTEST * unit, 2 * joint.max_velocity):
         return (
             f"moves at {speed:.3g} {si}/s. Give positions in {si}, not {slip}, at the joint; and "

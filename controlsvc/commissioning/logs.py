@@ -1,6 +1,5 @@
 """Readings to fit, from a file: a record, or a CSV from any controller."""
 
-import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -58,7 +57,7 @@ def _from_csv(file: IO[bytes], name: str, joints: Sequence[str]) -> tuple[Array,
             "moves, and only the columns of time, position and torque.",
             code="bad_log",
         )
-    return read_csv(io.StringIO(decode_file(data), newline=None), name, joints), []
+    return read_csv(decode_file(data), name, joints), []
 
 
 def _from_record(file: IO[bytes], name: str, joints: Sequence[str]) -> tuple[Array, list[str]]:

@@ -54,6 +54,7 @@ def test_rows_that_lack_a_number_are_left_out_and_counted(tmp_path):
         (TEXT.replace("time", "time (ms)"), "'time (ms)'. Convert"),
         (TEXT.replace("0.5,", "0,5,"), "line 3 has 4 cells"),
         (GERMAN.replace("1000,25", "1.000"), "line 3: '1.000' under 'time'"),
+        ("time,é.q,é.torque\n1,2,\n2,3,\n", "no number under 'é.torque'"),
         (TEXT + "Total,1,2\n", "line 5: 'Total'"),
         (TEXT + "3,1,2\n", "line 5: time goes back"),
         (TEXT + '"' + "9" * 200_000, "quotation marks"),

@@ -84,6 +84,20 @@ def test_rests_a_days_gap_and_a_knock_do_not_bias_the_fit(path):
     assert_allclose(gravity(fitted(path, log)), link_torques(ANYWHERE), atol=0.1)
 
 
+def test_a_continuous_joint_may_wrap_but_not_be_in_degrees(path):
+    urdf = path.with_name("robot.urdf")
+    urdf.write_text(
+        urdf.read_text().replace('"joint1" type="revolute"', '"joint1" type="continuous"')
+    )
+    (log := path.with_name("log.csv")).write_text(PLAIN.times(q=1 + 56.3 * JOINT[0]).text())
+    assert (
+        "rad/s. Give positions in rad"
+        in controlsvc("identify", path, "--from", log, status=2).words
+    )
+    wrapped = replace(PLAIN, q=np.where(JOINT[0], PLAIN.q % (2 * np.pi), PLAIN.q))
+    assert fitted(path, wrapped).joints[0].coulomb == pytest.approx(COULOMB[0], rel=0.05)
+
+
 def test_drives_of_unequal_gains_leave_no_posture_that_friction_cannot_hold(path):
     gain = np.array([1, 1.05, 0.95, 1, 1, 1])
     (log := path.with_name("log.csv")).write_text(logged(TIME, gain=gain).text())

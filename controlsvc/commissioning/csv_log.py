@@ -70,9 +70,9 @@ def read_csv(text: str, name: str, joints: Sequence[str]) -> Array:
             )
         latest = time if math.isfinite(time) else latest
     table = np.frombuffer(values).reshape(-1, len(columns))
-    for column, numbers in zip(wanted, table.T, strict=False):
+    for title, numbers in zip(wanted, table.T, strict=False):
         if len(table) and not np.isfinite(numbers).any():
-            raise _error(f"{name} has no number under {shown(column)}. Log that too.")
+            raise _error(f"{name} has no number under {shown(title)}. Log that too.")
     if not any(given):
         return table
     link_q = np.full((len(table), len(joints)), np.nan)

@@ -244,7 +244,8 @@ def _travel(
         raise MoveFailed(
             f"{shown(joint)} stopped far short of its goal. Clear the arm's way. If it is clear, "
             "the joints are too soft for the model's errors: give the robot file a guess at the "
-            "payload and at each joint's armature, and raise control.unknown_friction.",
+            "payload and at each joint's armature and load_friction, and raise "
+            "control.unknown_friction.",
             code="blocked",
         )
 

@@ -61,7 +61,7 @@ def fit(robot: Robot, motion: Motion, *, payload: bool, shared: int = 0) -> Fit:
     problem = Problem(robot, shafts, motion, payload, shared)
     free = np.ones(len(problem.start), dtype=bool)
     free[problem.load_friction] = free[problem.offset] = free[problem.lead] = measured
-    free[problem.gain] = measured & bears_weight(robot) & (not payload)
+    free[problem.gain] = measured & bears_weight(robot)
     free[problem.figures] = (shafts.ratios != 0) @ measured
     free[problem.figures[2]] &= not payload  # armature
     _give_twins_to_motors(problem, shafts, free)
@@ -76,11 +76,12 @@ def fit(robot: Robot, motion: Motion, *, payload: bool, shared: int = 0) -> Fit:
     free[problem.figures] &= _shown_figures(problem, shafts, free)
     solution, postures = problem.solve(free), workspace_postures(robot)
 
+    values = solution.values if payload else problem.without_gains(solution.values, postures)
     result = Fit(
         lead=solution.values[problem.lead],
         gravity_errors=problem.gravity_errors(solution, postures),
         gains=_gains(problem, solution, free[problem.gain]),
-        weights=problem.weights_at(problem.without_gains(solution.values, postures)),
+        weights=problem.weights_at(values),
         mass_errors=solution.errors[problem.weights[:, 0]].tolist(),
     )
     if not payload:

@@ -22,6 +22,7 @@ from .limbs import limbs_of
 
 REST_TOLERANCE = 0.15  # [rad] from the rest pose, within which an unpowered arm lies still
 REST_TOLERANCE_M = 0.01
+_NO_TIME = 1e-9  # [s]: over a step that only rounding has made, a contact's force has no bound
 
 # The rows of Plant.table. One array is far cheaper to copy, or to hand to a kernel, than ten.
 Q, QD, APPLIED, TORQUE, POSITION, VELOCITY, STIFFNESS, DAMPING, CAP, EXTERNAL = range(10)
@@ -189,7 +190,7 @@ class Plant(ABC):
 
     def advance(self, seconds: float) -> None:
         """Move the robot on under the present inputs."""
-        if not 0.0 < seconds < math.inf:
+        if not _NO_TIME < seconds < math.inf:
             return
         if self._gears is None:
             self._advance(seconds)

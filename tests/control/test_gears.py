@@ -1,0 +1,141 @@
+"""The controller on gears that twist, rattle and rub, judged at the true tool."""
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+from benchmarks.gears import chatter, drift, go_somewhere, identified, lap, varied
+from benchmarks.scenarios import (
+    Trial,
+    altered,
+    press_and_slide,
+    push_into_wall,
+    shifted,
+    shipped,
+    steps,
+    with_gears,
+)
+from controlsvc.config.hardware import TransmissionSettings
+from controlsvc.service.limit_log import LimitLog
+from controlsvc_drivers.plant import Payload
+
+ARMS = "yam", "openarm"
+
+
+def tuned(name, share=0.85, driver="sim"):
+    return Trial(with_gears(identified(name, "sim"), share), "geared", driver).at_home()
+
+
+@pytest.mark.parametrize("share", [0.85, 1.15])
+@pytest.mark.parametrize("name", ARMS)
+def test_an_identified_arm_tracks_and_settles_within_a_millimetre(name, share):
+    arm = tuned(name, share, "emulated")
+    error, off, shaking = lap(arm)
+    assert (error < 0.001, off < 0.0006, shaking < 0.1) == (True, True, True), (error, off, shaking)
+    assert steps(arm).error_m < 0.001
+    assert "ringing" not in arm.state().limits
+
+
+@pytest.mark.parametrize(("stiffness", "delay"), [(1 / 3, 0), (1, 0), (3, 0), (1, 2)])
+@pytest.mark.parametrize("name", ARMS)
+def test_an_arm_that_rings_lowers_its_gains_and_says_so(name, stiffness, delay):
+    arm = varied(name, stiffness, delay, "sim").at_home()
+    lap(arm)
+    assert lap(arm).chatter_nm < 0.2  # it is 4 at the tuned gains
+    assert (arm.state().limits, arm.state().fault) == (("ringing",), None)
+
+
+def test_an_arm_whose_drives_cannot_damp_calms_down_too():
+    arm = Trial("panda", "geared", "sim").at_home()
+    lap(arm)
+    assert lap(arm).chatter_nm < 2 * lap(Trial("panda", "rough", "sim").at_home()).chatter_nm
+    assert arm.state().fault is None
+
+
+def test_ringing_is_logged_once(caplog):
+    log = LimitLog()
+    for minute in range(3):
+        log.note(["ringing:left"], 61.0 * minute)
+    assert len(caplog.records) == 1
+
+
+@pytest.mark.parametrize("name", [*ARMS, "open_manipulator_x", "panda"])
+def test_shaken_setpoints_are_no_ringing(name):
+    arm, random = Trial(name, "rough", "sim").at_home(), np.random.default_rng(0)
+    start = arm.state().reference_pose
+    arm.stream(3.0, lambda: arm.servo(shifted(start, random.normal(size=3) * 0.005)), 50.0)
+    assert "ringing" not in arm.state().limits
+
+
+def test_the_state_is_the_links_under_a_load_that_was_not_declared():
+    arm = Trial(with_gears(shipped("openarm"), 1.0), "exact", "sim").at_home()
+    arm.plant.payload = Payload(mass_kg=0.8)
+    arm.sleep(3.0)
+    true, state = arm.true_pose(), arm.state()
+    assert arm.model.pose(arm.plant.q).distance_to(true) > 0.002
+    assert state.pose.distance_to(true) < 0.0005
+    assert state.pose.distance_to(arm.model.pose(state.q)) < 1e-9
+
+
+def test_sending_back_the_joints_that_were_read_leaves_the_arm_where_it_is():
+    arm = tuned("yam")
+    arm.sleep(1.0)
+    start = arm.true_pose()
+    for _ in range(10):
+        arm.move_joints(arm.state().q)
+    assert arm.true_pose().distance_to(start) < 0.002
+
+
+@pytest.mark.parametrize("name", ARMS)
+def test_the_contact_cap_holds_and_a_freed_tool_is_not_thrown(name):
+    cap = shipped(name).settings.limits.contact_force_n
+    for make in tuned, lambda name: varied(name, 1, 0, "sim").at_home():
+        for normal in (0, 0, 1), (-1, 0, 0), (0, 1, 0):
+            lap(arm := make(name))  # an arm that has rung learns its friction
+            force, speed = push_into_wall(arm, normal, 4.0)
+            assert force < cap
+            assert speed < 0.42
+
+
+def test_an_arm_is_calm_on_its_limits():
+    arm = tuned("yam")
+    below = shifted(arm.state().reference_pose, (0, 0, -0.8))
+    arm.stream(2.0, lambda: arm.servo(below))
+    assert chatter(arm, 1.0, lambda: arm.servo(below)) < 0.1
+    assert "table" in arm.state().limits
+    assert arm.true_pose().position[2] > -0.002
+
+
+def test_a_press_overcomes_the_gears_friction():
+    assert press_and_slide(tuned("yam", driver="emulated")).force_error_n < 3.0
+
+
+def test_an_identified_arm_stays_where_it_is_let_go():
+    arm, random = (
+        Trial(identified("yam", "sim"), "geared", "sim").at_home(),
+        np.random.default_rng(0),
+    )
+    for _ in range(6):
+        go_somewhere(arm, random, 0.7)
+        assert drift(arm, 2.0) < 0.005
+
+
+def test_the_motors_of_coupled_joints_count_in_the_model():
+    coupled = TransmissionSettings(
+        joints=("joint5", "joint6"),
+        matrix=((1.0, 1.0), (1.0, -1.0)),
+        armature=(0.02, 0.005),
+        coulomb=(0.1, 0.03),
+        viscous=(0.2, 0.05),
+    )
+    felt = []
+    for told in coupled, replace(coupled, armature=(), coulomb=(), viscous=()):
+        figures = {
+            f"motor_{key}": (0, 0, 0, 0, *getattr(coupled, key))
+            for key in ("armature", "coulomb", "viscous")
+        }
+        arm = Trial(altered("yam", transmissions=(told,)), "exact", "sim", **figures).at_home()
+        seen = arm.watch(lambda arm=arm: arm.state().external_torque[4:])
+        arm.move_joints(arm.state().q + np.array([0, 0, 0, 0, 1.0, 0.3]), speed=2.0)
+        felt.append(np.median(np.abs(seen), axis=0).max())
+    assert felt[0] < 0.02 < 0.2 < felt[1], felt

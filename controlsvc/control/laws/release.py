@@ -38,7 +38,7 @@ def eased_share(release: Release, group: GroupControl, task: Task, dt: float) ->
             release.held_for, release.catching_up, release.eased = 0.0, True, 1.0
         elif speed > _HASTY and release.catching_up:
             release.eased = min(release.eased + dt / _EASING_TIME, 1.0)
-        elif pressing and norm(load(task.twist)) < _STILL and not release.eased:
+        elif pressing and abs(speed) < _STILL and not release.eased:
             release.held_for = min(release.held_for + dt, 2.0 * _HELD_TIME)
         elif not pressing:
             release.held_for = max(release.held_for - dt, 0.0)

@@ -6,6 +6,7 @@ drive does: trouble is reported in the sample.
 """
 
 from abc import ABC, abstractmethod
+from enum import IntEnum
 from importlib.metadata import entry_points
 from itertools import zip_longest
 from typing import Annotated, Any, ClassVar, Literal
@@ -17,10 +18,19 @@ from numpy.typing import NDArray
 from controlsvc.config.schema import Robot
 from controlsvc.config.simulation import PlantName
 from controlsvc.errors import DriverError, InvalidInput, shown
-from controlsvc.layout import BUSES, GROUPS, JOINTS, JointFlags, Layout, PerJoint
+from controlsvc.layout import BUSES, GROUPS, JOINTS, SENSORS, JointFlags, Layout, PerJoint
 from controlsvc.pose import Array
 
 BUS_COUNTERS = ("sent", "received", "lost", "stray", "errors")
+
+
+class SensorStatus(IntEnum):
+    """Of a force sensor's newest reading. Only ever appended to."""
+
+    NONE = 0  # there has been none
+    SOUND = 1
+    SATURATED = 2
+    INVALID = 3
 
 
 class Sample(Layout):
@@ -40,6 +50,10 @@ class Sample(Layout):
     grippers: Annotated[Array, GROUPS, 2]  # width [m] and force [N], a row a group
     gripper_errors: Annotated[NDArray[np.int32], GROUPS]
     bus_counters: Annotated[NDArray[np.int64], BUSES, len(BUS_COUNTERS)]
+    # A row for each of the robot file's sensors.
+    wrenches: Annotated[Array, SENSORS, 6]  # [N, N m] as it reads them, in its own axes
+    wrench_ages: Annotated[Array, SENSORS]  # [s] from when that arrived to the `now` of this read
+    wrench_statuses: Annotated[NDArray[np.int32], SENSORS]  # a SensorStatus
 
     def __init__(self, joint_count: int, record: NDArray[Any] | None = None) -> None:
         super().__init__(None if record is None else record.view(self.dtype), {JOINTS: joint_count})

@@ -14,6 +14,8 @@ from controlsvc.errors import InvalidInput, RobotFileError, shown
 from controlsvc.loading.arm import resolve, with_link_figures
 from controlsvc.loading.finding import URDF_SUFFIXES, find_robot, shipped_robots
 from controlsvc.loading.groups import resolve_groups
+from controlsvc.loading.sensors import carried_by as carried_by
+from controlsvc.loading.sensors import links_beyond as links_beyond
 from controlsvc.mechanics import Description, read_urdf
 
 if TYPE_CHECKING:

@@ -33,6 +33,7 @@ class EmulatedDriver(Driver):
     Attributes, in lockstep only:
         rig: its `drives`, `buses` and `grippers` by name, and the first gripper's `fingers`.
         plant: the true state of the arm.
+        sensors: the force sensors by name, as the `sim` driver has them.
         faults: makes things go wrong.
     """
 
@@ -61,12 +62,15 @@ class EmulatedDriver(Driver):
         if options.lockstep:
             self.rig = Rig(*self._arm, scene=options.scene)
             self.plant = self.rig.plant
+            self.sensors = {name: box.gauge for name, box in self.rig.sensors.items()}
             self.faults = Faults(self.rig)
 
     def open(self) -> DriverInfo:
         self._origin = None
         if self.options.lockstep:
-            self._hardware = HardwareDriver(self.robot, self.options, LockstepHost(self.rig))
+            host = LockstepHost(self.rig)
+            options = replace(self.options, devices=host.sensor_places)
+            self._hardware = HardwareDriver(self.robot, options, host)
             return self._hardware.open()
         self._wiring.check_budgets()  # before the wait for a process
         self.process = EmulatorProcess(*self._arm, self.options.scene)
@@ -104,9 +108,11 @@ class EmulatedDriver(Driver):
     def _excuse_stall(self, served_until: float, sample: Sample) -> None:
         """Count no request that the emulators' process has had no time to answer.
 
-        Real drives do not wait for a processor. The readings' `age` still tells the truth.
+        Real drives do not wait for a processor. The joints' `age` still tells the truth.
         """
         behind = time.monotonic() - served_until
         if behind < _LONGEST_EXCUSE:
             excused = int(behind * self.robot.settings.rate_hz)
             np.maximum(sample.unanswered - excused, 0, out=sample.unanswered)
+            if self.robot.settings.sensors:
+                np.maximum(sample.wrench_ages - behind, 0.0, out=sample.wrench_ages)

@@ -20,6 +20,7 @@ from .plant import Flaws, Plant, flaws_of, make_plant
 from .plant.base import APPLIED, DAMPING, TORQUE, Q
 from .plant.flaws import flaw_per_joint
 from .plant.gripping import MovingFingers
+from .sensor.simulated import simulated_sensors
 
 GRIPPER_SPEED = 0.1  # [m/s]
 LONGEST_STALL_S = 2.0  # time beyond this is not simulated, so a laptop can wake from sleep
@@ -76,7 +77,7 @@ class SimulatedDriver(Driver):
     and the flaws' `delay_periods` later.
 
     `flaws` takes the place of those that `options.plant` names. `grippers` has one for each of
-    `robot.groups`, and `object_width` is the first's.
+    `robot.groups`, and `object_width` is the first's. `sensors` has the force sensors by name.
     """
 
     engine: ClassVar[Literal["sim", "mujoco"]]
@@ -95,6 +96,7 @@ class SimulatedDriver(Driver):
         self._in_scene = [
             (i, each) for i, each in enumerate(self.grippers) if isinstance(each, _GripperInScene)
         ]
+        self.sensors = simulated_sensors(robot, self.plant)
         self._period = 1.0 / robot.settings.rate_hz
         self._time: float | None = None  # up to which the plant has moved
         self._delay_periods = flaws.delay_periods
@@ -143,6 +145,8 @@ class SimulatedDriver(Driver):
         if self._quantised:
             np.divide(self._motion, self._steps, self._counts)
             np.multiply(np.rint(self._counts, self._counts), self._steps, self._motion)
+        for sensor in self.sensors.values():
+            sensor.read(now, sample)
         if self._grippers_moved:
             self._grippers_moved = False
             rows = sample.grippers

@@ -7,6 +7,7 @@ from controlsvc.link.faults import FaultCode
 from controlsvc.link.tick import MoveStatus
 from controlsvc.records import load_record
 from tests.records.recording import recorded
+from tests.sensors.files import WRIST, yam_file
 from tests.service.live import ROOT
 
 # The defaults of classes that are always raised with a code of their own.
@@ -62,7 +63,7 @@ def test_every_command_is_on_the_commands_page():
 
 def test_the_records_page_lists_every_field_and_its_example_runs(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    with recorded("run.mcap", "yam", "emulated") as arm:
+    with recorded("run.mcap", yam_file(tmp_path, WRIST + 'family = "ati"'), "emulated") as arm:
         arm.enable()
         arm.sleep(0.1)
     text = page("records.md")

@@ -66,6 +66,7 @@ def command(
     whole = load_robot(robot)
     loaded, devices = narrowed(whole, shared.chosen_groups(whole, group), shared.bus_devices(bus))
     posture = None if pose is None else shared.posture("--pose", pose, loaded)
+    devices = {bus: device for bus, device in devices.items() if bus not in loaded.settings.sensors}
     driver = HardwareDriver(without_limits(loaded), DriverOptions(devices=devices))
     path = None if no_write else own_robot_file(loaded)
     report = progress_console if json else console

@@ -22,6 +22,7 @@ from controlsvc.turns import nearest_turn
 POLL_PERIOD_S = 0.005
 SWITCH_TIMEOUT_S = 5.0  # for drives to come on, go off or recover
 _LOWERING_TIMEOUT_S = 30.0
+_TARE_SETTLING_S = 0.25  # for the loop's mean of the readings to forget a contact or a move
 
 _MOVE_ENDINGS = {
     "replaced": "Another command replaced the move",
@@ -305,6 +306,14 @@ class Arm(ABC):
     def set_payload(self, mass: float, center: ArrayLike = (0.0, 0.0, 0.0)) -> None:
         """Declare a point `mass` [kg] at `center` (3,) [m] in the URDF's tool frame."""
         self._request(command_of("set_payload", mass=mass, center=center))
+
+    def tare(self) -> None:
+        """Renew the force sensor's offsets, in a quarter of a second.
+
+        The tool must be at rest and touch nothing. Its weight stays accounted for in every pose.
+        """
+        self.sleep(_TARE_SETTLING_S)
+        self._request(command_of("tare"))
 
     def set_tool(self, pose: Pose) -> None:
         """Control the frame at `pose` in the URDF's tool frame."""

@@ -18,6 +18,7 @@ from controlsvc.config.hardware import (
     TransmissionSettings,
 )
 from controlsvc.config.links import LinkSettings
+from controlsvc.config.sensors import SensorSettings
 from controlsvc.config.shapes import ShapeSettings
 from controlsvc.config.simulation import SimulationSettings
 from controlsvc.config.table import NonNegative, Number, Positive, Quaternion, Table, Vector3
@@ -102,6 +103,7 @@ class RobotFile(Table, frozen=True, kw_only=True):
     buses: dict[str, BusSettings] = {}
     transmissions: tuple[TransmissionSettings, ...] = ()
     gripper: GripperSettings | None = None
+    sensors: dict[str, SensorSettings] = {}
     groups: dict[str, dict[str, Any]] = {}  # as written; `Robot.groups` has them checked
 
 
@@ -182,7 +184,7 @@ class Robot(msgspec.Struct, frozen=True, kw_only=True):
         if not self.named_groups:
             return self
         whole, joints = self.settings, tuple(self.joints[i] for i in group.joints)
-        names = {joint.name for joint in joints}
+        names, sensors = {joint.name for joint in joints}, whole.sensors.items()
         drives = [part.drive for part in (*joints, group.gripper) if part and part.drive]
         settings = replace(
             whole,
@@ -194,6 +196,9 @@ class Robot(msgspec.Struct, frozen=True, kw_only=True):
             buses={k: bus for k, bus in whole.buses.items() if any(d.bus == k for d in drives)},
             # One that reaches into another group stays, so that wiring refuses it.
             transmissions=tuple(t for t in whole.transmissions if names.intersection(t.joints)),
+            sensors={
+                k: replace(s, group=None) for k, s in sensors if s.group in (group.name, None)
+            },
             groups={},
             **{name: getattr(group, name) for name in (*GROUP_TABLES, "variant")},
         )
@@ -203,6 +208,11 @@ class Robot(msgspec.Struct, frozen=True, kw_only=True):
         """How many of `group`'s joints are another's too. They are its first."""
         others = {i for other in self.groups if other.name != group.name for i in other.joints}
         return len(others.intersection(group.joints))
+
+    def sensor_row(self, group: Group) -> int | None:
+        """Which of `settings.sensors` is at `group`'s tool, if any. Samples have that order."""
+        sensors = enumerate(self.settings.sensors.values())
+        return next((row for row, sensor in sensors if sensor.group in (group.name, None)), None)
 
     def per_joint(self, figure: str) -> Array:
         """(n,): the `Joint` field named `figure`, from base to tool."""

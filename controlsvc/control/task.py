@@ -10,6 +10,7 @@ import numpy as np
 
 from controlsvc.control.algebra import add_to_joints, store_placement, sub6, times6, to_task
 from controlsvc.control.dynamics import Dynamics
+from controlsvc.control.estimation.wrist import Wrist
 from controlsvc.jit import kernel
 from controlsvc.layout import JOINTS, Array3, Array6, Layout, Matrix3, Matrix6, Rows
 from controlsvc.mechanics.kinematics import frame_motion, frame_pose, jacobian
@@ -42,7 +43,8 @@ class Task(Layout):
     mobility: Matrix6  # Λ⁻¹ = J H⁻¹ Jᵀ, likewise
     inertia: Matrix6  # Λ; zero along the axes that the task leaves free
     inverse: Annotated[Array, 6, JOINTS]  # J̄ᵀ: a row moves one axis, and no other of any task
-    external: Array6  # the estimated wrench on the frame
+    external: Array6  # the wrench on the frame, as the joints feel it
+    wrist: Wrist  # and as a force sensor does
     # Scratch.
     matrix: Matrix6
     factor: Matrix6

@@ -28,6 +28,10 @@ class FaultCode(IntEnum):
     JOINT_STUCK = 15
     ENCODER_REVERSED = 16
     WRONG_GRAVITY = 17
+    SENSOR_STALE = 18
+    SENSOR_SATURATED = 19
+    SENSOR_INVALID = 20
+    SENSOR_IMPLAUSIBLE = 21
 
 
 # For each fault: what happened and what the arm does about it, then the remedy.
@@ -110,6 +114,27 @@ _TEXTS = {
         "it was off. That gravity is back in the model, and the arm holds.",
         "Give the vector that points down, in base axes and m/s²",
     ),
+    FaultCode.SENSOR_STALE: (
+        "The force sensor {sensor} gave no new reading for {value:.3f} s; {limit:.3f} s is "
+        "allowed (sensors.{sensor}.max_age_s). Any push has ended, and the arm holds softly.",
+        "Check its power and cable, and that no other program reads it",
+    ),
+    FaultCode.SENSOR_SATURATED: (
+        "The force sensor {sensor} is loaded beyond its range. Any push has ended, and the arm "
+        "holds softly.",
+        "Take the load off the tool",
+    ),
+    FaultCode.SENSOR_INVALID: (
+        "The force sensor {sensor} reports an error, or a reading that cannot be one. Any push "
+        "has ended, and the arm holds softly.",
+        "Check it with its maker's software, or switch it off and on",
+    ),
+    FaultCode.SENSOR_IMPLAUSIBLE: (
+        "The force sensor {sensor} and the joints disagree by {value:.1f} N; friction explains "
+        "{limit:.1f} N. The push has ended, and the arm holds softly.",
+        "Check that only the tool touches; tare it clear of everything, or check its frame and "
+        "sign with `controlsvc calibrate-sensor`",
+    ),
     FaultCode.INTERNAL_ERROR: (
         "The controller or the driver raised an exception. The arm brakes and holds.",
         "Report the daemon's log and the black box as a bug",
@@ -137,7 +162,11 @@ def explain(
         "load": "N" if linear else "N m",
         "value": value,
         "limit": limit,
+        "sensor": "NAME",
     }
+    for sensor, settings in robot.settings.sensors.items():
+        if settings.group in (group, None):
+            facts["sensor"] = sensor
     if fault is FaultCode.OVERHEAT:
         own = limit < robot.joints[joint].max_temperature_c
         facts["heat_limit"] = (

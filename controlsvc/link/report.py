@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from controlsvc.config.parts import part_names
 from controlsvc.config.schema import Robot
-from controlsvc.driver import BUS_COUNTERS, DriverInfo
+from controlsvc.driver import BUS_COUNTERS, DriverInfo, SensorStatus
 from controlsvc.layout import Layout
 from controlsvc.link.causes import explain_blockage
 from controlsvc.link.faults import explain
@@ -21,6 +21,7 @@ from controlsvc.protocol.state import AS_AXIS, AS_POSE, GroupFigures, RobotFigur
 Wire = dict[str, Any]
 
 _OF_FRAMES = "mode", "pose", "twist", "reference_pose", "reference_twist"
+_SENSOR_STATUSES = {status.value: status.name.lower() for status in SensorStatus}
 _UNDER_NO_COMMAND = Mode.DISABLED, Mode.FAULT, Mode.LOWERING
 
 
@@ -31,7 +32,7 @@ class Reporter:
         self._robot, self._drives, self._names = robot, drives, robot.joint_names
         self.tick = tick = Tick(sizes=sizes_of(robot))
         self._groups, self._records = robot.groups, list(tick.groups)
-        self._parts = part_names(robot)
+        self._parts, self._sensors = part_names(robot), [*robot.settings.sensors]
         self._figures = _readers(RobotFigures, tick) | {
             "tau_commanded": tick.command.torque.tolist,
             "tau_measured": tick.sample.torque.tolist,
@@ -81,6 +82,8 @@ class Reporter:
         wire["move"] = self._move(record.move)
         wire["limits"] = self._limits(record.limits, [record])
         wire["gripper"] = self._gripper(index) if self._groups[index].gripper else None
+        if self._sensors:
+            wire["sensor"] = self._sensor(self._robot.sensor_row(self._groups[index]))
         return wire
 
     def _task(
@@ -164,6 +167,17 @@ class Reporter:
         width, force = self.tick.sample.grippers[index].tolist()
         error = self.tick.sample.gripper_errors.item(index)
         return {"width": width, "force": force, "error": self._error_name(error) if error else None}
+
+    def _sensor(self, row: int | None) -> Wire | None:
+        if row is None:
+            return None
+        sample = self.tick.sample
+        return {
+            "name": self._sensors[row],
+            "reading": sample.wrenches[row].tolist(),
+            "age": sample.wrench_ages.item(row),
+            "status": _SENSOR_STATUSES.get(sample.wrench_statuses.item(row), "invalid"),
+        }
 
     def _error_name(self, error: int) -> str:
         return self._drives.error_names.get(error, f"error {error}")

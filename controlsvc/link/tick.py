@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from controlsvc.config.schema import Robot
 from controlsvc.driver import DriveCommand, Sample
-from controlsvc.layout import ADDED, GROUPS, JOINTS, Array2, Int32, Layout, Rows, Size
+from controlsvc.layout import ADDED, GROUPS, JOINTS, SENSORS, Array2, Int32, Layout, Rows, Size
 from controlsvc.link.faults import FaultCode
 from controlsvc.names import Hold, Limit, Mode
 from controlsvc.pose import Array
@@ -120,7 +120,8 @@ TICK = Tick.dtype
 
 
 def sizes_of(robot: Robot) -> dict[Size, int]:
-    return {JOINTS: len(robot.joints), GROUPS: len(robot.groups)}
+    sensors = len(robot.settings.sensors)
+    return {JOINTS: len(robot.joints), GROUPS: len(robot.groups), SENSORS: sensors}
 
 
 def used_bytes(robot: Robot) -> int:

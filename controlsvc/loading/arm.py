@@ -18,6 +18,7 @@ from controlsvc.errors import InvalidInput, ModelError, shown
 from controlsvc.loading import from_mjcf, problems
 from controlsvc.loading.finding import urdf_beside
 from controlsvc.loading.problems import refuse
+from controlsvc.loading.sensors import with_sensors
 from controlsvc.mechanics import Description, Link, read_urdf
 from controlsvc.mechanics.chain import Chain
 from controlsvc.mechanics.urdf import urdf_bytes
@@ -83,7 +84,7 @@ def resolve(
         replace(joint, home=at_home, rest=at_rest)
         for joint, at_home, at_rest in zip(joints, home, rest or home, strict=True)
     ]
-    return Robot(
+    robot = Robot(
         settings=replace(settings, control=filled_control(settings, chain, joints)),
         source=source,
         urdf=urdf,
@@ -91,6 +92,7 @@ def resolve(
         simulation_only=bare,
         warnings=tuple(warnings),
     )
+    return with_sensors(robot, chain.description)
 
 
 @contextmanager

@@ -18,6 +18,7 @@ from controlsvc.errors import shown
 from controlsvc.loading import from_mjcf, problems
 from controlsvc.loading.arm import filled_control, filled_joint, with_link_figures
 from controlsvc.loading.problems import refuse
+from controlsvc.loading.sensors import with_sensors
 from controlsvc.mechanics import Description, read_urdf
 from controlsvc.mechanics.chain import Chain
 from controlsvc.text import choices
@@ -75,7 +76,7 @@ def resolve_branches(values: Values, source: str, urdf: bytes, *, braked: bool) 
         home=tuple(joint.home for joint in joints),
         rest=tuple(joint.rest for joint in joints),
     )
-    return Robot(
+    robot = Robot(
         settings=settings,
         source=source,
         urdf=urdf,
@@ -83,6 +84,7 @@ def resolve_branches(values: Values, source: str, urdf: bytes, *, braked: bool) 
         named_groups=groups,
         warnings=tuple(dict.fromkeys(warnings)),
     )
+    return with_sensors(robot, tree.description)
 
 
 def too_many_joints(group: str, count: int) -> Problem:

@@ -96,7 +96,7 @@ def _flattened(values: Values, parts: list[Part], source: str) -> Values:
         for table in part.values.get("transmissions", ()):
             transmissions.append(table | {"joints": list(map(part.prefixed, table["joints"]))})
         groups[part.name] = _as_branch(part, values)
-    copied["shapes"] = _shapes_of(parts)
+    copied["shapes"], copied["sensors"] = _shapes_of(parts), _sensors_of(parts)
     return overlaid(copied, values) | {"groups": groups, "transmissions": transmissions}
 
 
@@ -108,6 +108,14 @@ def _shapes_of(parts: list[Part]) -> Values:
     }
     margins = [part.robot.settings.shapes.margin_m for part in parts]
     return {"links": links} | ({"margin_m": max(margins)} if parts else {})
+
+
+def _sensors_of(parts: list[Part]) -> Values:
+    return {
+        part.prefixed(name): table | {"frame": part.prefixed(table["frame"]), "group": part.name}
+        for part in parts
+        for name, table in part.values.get("sensors", {}).items()
+    }
 
 
 def _as_branch(part: Part, values: Values) -> Values:

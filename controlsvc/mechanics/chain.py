@@ -58,7 +58,7 @@ class Chain:
         parts: dict[int, list[tuple[Link, Pose]]] = {}
         for name, (carrier, pose) in self.frames.items():
             parts.setdefault(carrier, []).append((description.links[name], pose))
-        self.bodies = tuple(_merged(joint.child, parts[i]) for i, joint in enumerate(self.joints))
+        self.bodies = tuple(merged(joint.child, parts[i]) for i, joint in enumerate(self.joints))
         self.warnings = (
             *self._check_mimics(),
             *self._check_bodies(),
@@ -181,7 +181,8 @@ def _carries(description: Description, inner: Joint, outer: Joint) -> bool:
     return any(joint is inner for joint in description.joints_to(outer.child))
 
 
-def _merged(name: str, parts: list[tuple[Link, Pose]]) -> Link:
+def merged(name: str, parts: list[tuple[Link, Pose]]) -> Link:
+    """Links as one rigid body, in the frame that their poses are given in."""
     masses = np.array([link.mass for link, _ in parts])
     centers = np.array([pose.position + pose.rotation @ link.center for link, pose in parts])
     mass = float(masses.sum())

@@ -422,6 +422,10 @@ class AllowContact(RobotCommand, frozen=True, kw_only=True, tag="allow_contact")
         check_names(first=self.first, second=self.second)
 
 
+class Tare(GroupCommand, frozen=True, kw_only=True, tag="tare"):
+    """Take what the force sensor has felt in the last moment, besides weight, for its offsets."""
+
+
 ClientCommand = (
     Enable
     | Disable
@@ -454,6 +458,7 @@ ClientCommand = (
     | SetObstacles
     | SetHeldObject
     | AllowContact
+    | Tare
 )
 
 

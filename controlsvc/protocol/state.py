@@ -83,6 +83,15 @@ class GripperState(msgspec.Struct, frozen=True, kw_only=True):
     error: str | None
 
 
+class SensorState(msgspec.Struct, frozen=True, kw_only=True):
+    """A force sensor's newest reading, as it came."""
+
+    name: str
+    reading: tuple[float, ...]  # (6,) [N, N m] in its own axes, with offsets and the tool's weight
+    age: float  # [s]
+    status: str  # none, sound, saturated or invalid
+
+
 class AddedTask(msgspec.Struct, frozen=True, kw_only=True):
     """What a task that a client has added is of."""
 
@@ -120,7 +129,7 @@ class State:
     reference_pose: Pose  # where the controller wants the tool now
     reference_twist: Array
     external_torque: Array  # estimated; acts on the joints
-    external_wrench: Array  # estimated; acts on the tool
+    external_wrench: Array  # estimated, or measured by `sensor`; acts on the tool
     tool_offset: Pose  # the controlled frame in the URDF's tool frame
     temperature: Array  # [°C]; 0 where there is no sensor
     powered: tuple[bool, ...]
@@ -143,6 +152,7 @@ class State:
     clearance: float | None = None
     clearance_pair: tuple[str, str] | None = None
     clearance_points: Array | None = None
+    sensor: SensorState | None = None  # the tool's force sensor
 
     def group(self, name: str) -> "State":
         """The state of one group, as if it were the only one. Raises InvalidInput."""

@@ -24,6 +24,7 @@ from controlsvc.runtime.requests import Dispatcher
 from controlsvc.runtime.requests.tuning import set_up_springs
 from controlsvc.runtime.supervisor import Supervisor
 from controlsvc.runtime.tick import plan, send, sense
+from controlsvc.runtime.wrists import Wrists
 
 
 class Controller:
@@ -40,6 +41,7 @@ class Controller:
         self._solvers = [Solver(tree.barriers) for tree in assembly.trees]
         self.supervisor, self._packer = Supervisor(assembly), Packer(robot)
         self.requests = Dispatcher(self.supervisor)
+        self._wrists = Wrists(assembly) if robot.settings.sensors else None
         self._settle_at_home()
         set_up_springs(assembly)
 
@@ -55,7 +57,8 @@ class Controller:
 
     def tick(self, time: float, missed_ticks: int) -> None:
         """`time` [s] rises from any origin; `missed_ticks` counts since the start."""
-        self.supervisor.step(sense(self._cores, time, missed_ticks))
+        alarm = sense(self._cores, time, missed_ticks)
+        self.supervisor.step(alarm if self._wrists is None else self._wrists.feel())
         self._act()
 
     def excuse_jump(self) -> None:
@@ -74,6 +77,8 @@ class Controller:
                 if unsolved >> tree & 1:
                     solver.solve()
         send(self._cores)
+        if self._wrists is not None:
+            self._wrists.report()
 
     def _settle_at_home(self) -> None:
         """Fill in the model's terms, so that a request before the first tick finds some."""
@@ -111,6 +116,8 @@ def compile_kernels(robot: Robot) -> None:
     inspect_motion(inspection, cores, points, 0, 0)
     play(Playback().array, points, 0.0, 1.0)
     intake.trust_again(cores, 0)
+    if controller._wrists is not None:
+        controller._wrists.feel()
     if robot.settings.shapes.links:
         _compile_for_shapes(controller)
     intake.keep_inside(cores, 0, np.zeros(3))

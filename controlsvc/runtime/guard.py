@@ -22,6 +22,17 @@ _UNSURE = 0.4  # of friction that is known, or was learnt
 _PUSH_RESERVE = 0.75  # of what the arm can press with; it would never reach a higher threshold
 
 
+class SensorGuard:
+    """The same for a tool with a force sensor, which friction does not mislead."""
+
+    def __init__(self, group: GroupView, force: float) -> None:
+        self.threshold, self._felt = force, group.task.wrist.external[:3]
+        self._before: Array = self._felt.copy()
+
+    def touches(self) -> bool:
+        return math.dist(self._felt, self._before) >= self.threshold
+
+
 class Guard:
     """`threshold` [N] is `force`, or more where the arm cannot resolve that."""
 

@@ -5,11 +5,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from controlsvc.control.group import Activity
 from controlsvc.link.tick import Cause, MoveStatus
 from controlsvc.names import Limit
+from controlsvc.pose import Array
 from controlsvc.runtime.assembly import GroupView
 from controlsvc.runtime.blockage import diagnose
-from controlsvc.runtime.guard import Guard
+from controlsvc.runtime.guard import Guard, SensorGuard
 from controlsvc.runtime.paths import MovePath
 from controlsvc.runtime.steering import Steering
 
@@ -54,9 +56,12 @@ class MoveWatch:
         steering, group, move = self._steering, self._group, self._move
         control, tick, felt = group.control, group.core.record, group.task.external[:3]
         untouched = group.task.external.copy()
+        tare = untouched - _stuck_wrench(group) if force else untouched
         nearest, neared_at, planned = math.inf, 0.0, False
         lag = _LagWatch(group, path, _LONGEST_LAG if force or control.spring else _USUAL_LAG)
-        guard = Guard(group, force) if force else None
+        # A move of the joints may touch with any link, which only the joints feel.
+        sensed = group.task.wrist.sound and path.activity is Activity.CARTESIAN
+        guard = (SensorGuard if sensed else Guard)(group, force) if force else None
         limits, lately = group.record.limits, np.zeros_like(group.record.limits)
         in_motion = newer = felt.copy()
         noted_at, wanted, velocity = 0.0, control.reference.twist[:3], group.task.twist[:3]
@@ -76,7 +81,7 @@ class MoveWatch:
             if guard is not None:
                 touches, move.stop_force = guard.touches(), guard.threshold
                 if touches:
-                    steering.rest_on_contact(untouched)
+                    steering.rest_on_contact(tare)
                     return self.end(MoveStatus.CONTACT)
             if planned:  # since the last tick, whose `remaining` is then to the goal itself
                 tolerance = self._tolerance * (_SPRING_TOLERANCE if control.spring else 1.0)
@@ -102,6 +107,13 @@ class MoveWatch:
                 return self.end(MoveStatus.TIMED_OUT)
             planned = done >= duration
             yield
+
+
+def _stuck_wrench(group: GroupView) -> Array:
+    """(6,): as much of the tool's external wrench as its gears' friction can hold at rest."""
+    friction = group.tree.tuning.friction
+    sticking = friction.dry * (friction.load_share > 0.0)
+    return np.asarray(group.task.inverse @ group.tree.observer.external.clip(-sticking, sticking))
 
 
 class _LagWatch:

@@ -57,6 +57,9 @@ def estimate(
     decouple_tasks(tasks, (1 << len(tasks)) - 1, dynamics.mass_factor)
     for task in tasks:
         store6(task.external, tool_wrench(task, observer.external))
+    for group in groups:
+        for i in range(dynamics.count if group.press.count else 0):
+            group.press.drive_damping[i] = tuning.drive_damping[i]
 
 
 @kernel

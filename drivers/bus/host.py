@@ -18,6 +18,7 @@ import serial
 from controlsvc.config.hardware import BusSettings
 from controlsvc.errors import DriverError, shown
 
+from .network import Address, DatagramPort, get_page
 from .set_up import CAN_FD_MTU, NotSetUp
 from .wire import adapter_baud
 
@@ -71,6 +72,16 @@ class Host:
     def open_port(self, bus: BusSettings) -> Port:
         baud = bus.bitrate if bus.interface == "serial" else adapter_baud(bus) or 115_200
         return SerialPort(bus.device, baud)
+
+    def open_serial(self, device: str, baud: int) -> Port:
+        """A sensor's port."""
+        return SerialPort(device, baud)
+
+    def open_datagrams(self, address: Address) -> Port:
+        return DatagramPort(address)
+
+    def get_page(self, address: Address, path: str) -> bytes:
+        return get_page(address, path)
 
 
 class SerialPort:

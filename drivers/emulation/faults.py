@@ -2,10 +2,13 @@
 
 from typing import Any
 
+import numpy as np
+
 from controlsvc.errors import InvalidInput, shown
 from controlsvc.text import choices
 
 from ..family import EmulatedDrive
+from ..sensor.simulated import SimulatedSensor
 from .bus import EmulatedBus, Mishap
 from .rig import Lie, Rig
 
@@ -81,6 +84,19 @@ class Faults:
         for each in self._buses(bus):
             each.intruder = list(each.last_sent)
 
+    def silence_sensor(self, sensor: str) -> None:
+        """Cut a force sensor off until `mend`."""
+        self._gauge(sensor).silent = True
+
+    def spoil_sensor(self, sensor: str) -> None:
+        """Have it report an error until `mend`."""
+        self._gauge(sensor).invalid = True
+
+    def shift_sensor(self, sensor: str, newtons: float) -> None:
+        """Add to its force along z until `mend`. Beyond its range, that saturates it."""
+        shift = np.array([0.0, 0.0, newtons, 0.0, 0.0, 0.0])
+        self._gauge(sensor).lie = lambda wrench: wrench + shift
+
     def mend(self) -> None:
         """End every fault that lasts. Errors that drives have latched stay."""
         for drive in self._rig.drives.values():
@@ -89,6 +105,8 @@ class Faults:
             drive.connected = True
         self._rig.unpowered.clear()
         self._rig.lies.clear()
+        for box in self._rig.sensors.values():
+            box.gauge.mend()
         for bus in self._rig.buses.values():
             bus.mishaps.clear()
             bus.queue_full = bus.bus_off = False
@@ -98,6 +116,10 @@ class Faults:
         drive = self._drive(name)
         bus = next(bus for bus in self._rig.buses.values() if drive in bus.chain.drives)
         bus.mishaps[drive].append((kind, count, seconds))
+
+    def _gauge(self, name: str) -> SimulatedSensor:
+        gauge: SimulatedSensor = _chosen(self._rig.sensors, name, "sensor")[0].gauge
+        return gauge
 
     def _drive(self, name: str) -> EmulatedDrive[Any]:
         return self._drives(name)[0]

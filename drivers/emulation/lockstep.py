@@ -10,13 +10,20 @@ from controlsvc.config.hardware import BusSettings
 
 from ..bus.host import Host, Port
 from ..bus.link import as_frame, as_message
+from ..bus.network import Address
 from .bus import Arrival, EmulatedBus
 from .rig import Rig
+from .sensors import LOOPBACK
 
 
 class LockstepHost(Host):
     def __init__(self, rig: Rig) -> None:
-        self._rig = rig
+        self._rig, self._boxes = rig, [*rig.sensors.values()]
+        # By name, what stands for each sensor's device or address. Nothing is opened there.
+        self.sensor_places = {
+            name: f"{LOOPBACK}:{number}:{number}" if box.on_network else str(number)
+            for number, (name, box) in enumerate(rig.sensors.items(), start=1)
+        }
 
     def clock(self) -> float:
         return self._rig.now
@@ -32,6 +39,18 @@ class LockstepHost(Host):
 
     def open_port(self, bus: BusSettings) -> Port:
         return self._plug(bus)
+
+    def open_serial(self, device: str, baud: int) -> Port:
+        return self._boxes[int(device) - 1]
+
+    def open_datagrams(self, address: Address) -> Port:
+        return self._boxes[address[1] - 1]
+
+    def get_page(self, address: Address, path: str) -> bytes:
+        box = self._boxes[address[1] - 1]
+        if box.gauge.silent or (page := box.emulator.page(path)) is None:
+            raise OSError(f"it has no page {path}")
+        return page
 
     def _plug(self, settings: BusSettings) -> "_Plug":
         for bus in self._rig.buses.values():

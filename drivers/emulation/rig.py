@@ -9,11 +9,14 @@ import numpy as np
 from controlsvc.config.schema import Robot
 
 from ..family import Drive, EmulatedDrive, Shaft
+from ..hardware.sensors import family_of
 from ..hardware.wiring import Wiring
 from ..plant import Flaws, make_plant
 from ..plant.base import APPLIED, DAMPING, TORQUE, Q
+from ..sensor.simulated import simulated_sensors
 from .bus import EmulatedBus
 from .fingers import Fingers, make_fingers
+from .sensors import SensorBox
 
 _TIMER_PERIOD = 0.001  # of the drives' timeouts
 _SAME_TIME = 1e-9  # [s]
@@ -66,6 +69,10 @@ class Rig:
             if group.gripper is not None and index in wiring.grippers
         }
         self.fingers = self.grippers.get(robot.groups[0].name)
+        self.sensors = {
+            name: SensorBox(family_of(robot, name), gauge)
+            for name, gauge in simulated_sensors(robot, self.plant).items()
+        }
         self._shafts = [emulated[drive].shaft for drive in wiring.joints]
         self._transmission = wiring.transmission
         self._inputs = self.plant.table[TORQUE : DAMPING + 1]
@@ -97,6 +104,8 @@ class Rig:
         for fingers in self.grippers.values():
             fingers.advance(self.now - self._timers_at)
         self._timers_at = self.now
+        for box in self.sensors.values():
+            box.tick(self.now)
         for bus in self.buses.values():
             bus.tick(self.now, [d for d in bus.chain.drives if d not in self.unpowered])
 
@@ -124,7 +133,11 @@ class Rig:
 
     def _move_plant(self, time: float) -> None:
         self._apply_laws(*self._in_force)
-        self.plant.advance(time - self.now)
+        # In a step that only rounding has left, a rigid surface would exert any force at all.
+        if (seconds := time - self.now) > _SAME_TIME:
+            self.plant.advance(seconds)
+            for box in self.sensors.values():
+                box.gauge.bear(seconds)
         self.now = time
 
     def _apply_laws(self, laws: list[Any], caps: list[float]) -> None:

@@ -23,6 +23,7 @@ from ..plant import Flaws
 from .bus import EmulatedBus
 from .faults import Faults
 from .rig import Rig
+from .sensors import SensorSockets, SensorTerminal
 
 _IDLE_WAIT = 0.002
 # A drive is never descheduled, so a longer stall of this process is left out of its time.
@@ -43,7 +44,8 @@ class Server:
         interfaces = by_bus_name(robot, interfaces)
         chains = Wiring(robot, interfaces).chains
         for name, interface in interfaces.items():
-            if name in chains and (chains[name].bus.interface == "serial" or "/" in interface):
+            serial = name in chains and (chains[name].bus.interface == "serial" or "/" in interface)
+            if serial or name in robot.settings.sensors:
                 raise InvalidInput(
                     f"Bus {shown(name)} cannot be emulated on {shown(interface)}. Name a SocketCAN "
                     "interface for a CAN bus, or leave --bus out to get a pseudo-terminal."
@@ -55,11 +57,13 @@ class Server:
         self.rig = Rig(robot, engine, flaws, devices, scene)
         self.faults = Faults(self.rig)
         self.served_until = 0.0  # on the monotonic clock: requests before it have been answered
-        self._ends: dict[str, _Terminal | _Socket] = {}
+        self._ends: dict[str, _Terminal | _Socket | SensorTerminal | SensorSockets] = {}
         with ExitStack() as held:
             for name, bus in self.rig.buses.items():
                 bus.collisions = False  # they would come from this process's own lateness
                 self._ends[name] = (_Socket if name in interfaces else _Terminal)(bus, held)
+            for name, box in self.rig.sensors.items():
+                self._ends[name] = (SensorSockets if box.on_network else SensorTerminal)(box, held)
             self._held = held.pop_all()
 
     def __enter__(self) -> Self:
@@ -70,7 +74,7 @@ class Server:
 
     @property
     def devices(self) -> dict[str, str]:
-        """What a host opens, by bus name."""
+        """What a host opens, by the name of a bus or a sensor."""
         return {name: end.device for name, end in self._ends.items()}
 
     def serve(self, go_on: Callable[[], bool]) -> None:

@@ -36,7 +36,7 @@ class Calibration(NamedTuple):
 def without_limits(robot: Robot) -> Robot:
     """`robot` with joints that may be anywhere, as for an arm to calibrate. Never switch it on."""
     joints = tuple(replace(joint, lower=-math.inf, upper=math.inf) for joint in robot.joints)
-    return replace(robot, joints=joints)
+    return replace(robot, joints=joints, settings=replace(robot.settings, sensors={}))
 
 
 def calibrate(

@@ -20,8 +20,11 @@ INTERFACES = (*SERIAL_INTERFACES, *sorted(can.VALID_INTERFACES - {"serial", "slc
 
 
 def by_bus_name(robot: Robot, devices: Mapping[str, str]) -> dict[str, str]:
-    """`devices` as `--bus` gives them, where `left.arm` may stand for `left_arm`."""
-    buses, found = robot.settings.buses, {}
+    """`devices` as `--bus` gives them, where `left.arm` may stand for `left_arm`.
+
+    A force sensor counts as a bus of its own.
+    """
+    buses, found = [*robot.settings.buses, *robot.settings.sensors], {}
     for given, device in devices.items():
         name = given if given in buses else given.replace(".", "_", 1)
         if name not in buses:

@@ -14,9 +14,11 @@ from controlsvc.errors import DriverError
 from ..bus.host import Host
 from ..family import Chain, Drive, Steps
 from ..family.drive import HEAT_RESERVE
+from .devices import by_bus_name
 from .gripper import Gripper
 from .homing import Homing
 from .places import dotted, joint_place
+from .sensors import SensorSession
 from .session import BusSession, refuse_if_shared, run_on_all
 from .switch import Switch
 from .troubles import CODES_A_BUS, SILENT_AFTER, TROUBLE_NAMES, Trouble
@@ -37,6 +39,7 @@ class HardwareDriver(Driver):
         robot = self.robot
         self.wiring = wiring = Wiring(robot, self.options.devices)
         self._sessions = [BusSession(name, c, self._host) for name, c in wiring.chains.items()]
+        self._sensors: list[SensorSession] = []
         self._homing = Homing(wiring)
         # By the index of their group, which is their row in samples and commands.
         self._grippers = {i: Gripper(robot.groups[i], d) for i, d in wiring.grippers.items()}
@@ -50,7 +53,11 @@ class HardwareDriver(Driver):
         self._unsettled = True  # some drive is not simply on or simply off
 
     def open(self) -> DriverInfo:
+        sensors = self._unopened_sensors()
         with self._connected():
+            self._sensors = sensors
+            for sensor in sensors:  # first, or the drives' readings would be old by the end
+                sensor.open()
             run_on_all(self._sessions, self._host, _check)
             self.wiring.check_budgets()
             self._check_torque_ranges()
@@ -105,6 +112,8 @@ class HardwareDriver(Driver):
             drive = gripper.drive
             if drive.commanded != drive.powered or drive.error or drive.unanswered or drive.jumped:
                 unsettled = True
+        for number, sensor in enumerate(self._sensors):
+            sensor.read(now, sample, number)
         self._unsettled = unsettled
         if unsettled:
             self._report_health(sample)
@@ -148,6 +157,8 @@ class HardwareDriver(Driver):
                 drive.own_timeout = None
             for session in self._sessions:
                 session.link.close()
+            for sensor in self._sensors:
+                sensor.close()
 
     def _restore_timeouts(self) -> None:
         """Other software would be cut off by ours. An arm that is left on keeps them."""
@@ -180,6 +191,11 @@ class HardwareDriver(Driver):
             self.close()
             raise
 
+    def _unopened_sensors(self) -> list[SensorSession]:
+        robot, devices = self.robot, by_bus_name(self.robot, self.options.devices)
+        names = () if self.options.uncalibrated else robot.settings.sensors
+        return [SensorSession(robot, name, devices, self._host) for name in names]
+
     def _place(self) -> None:
         self._homing.place_at_rest()
         if self.options.uncalibrated:
@@ -200,6 +216,8 @@ class HardwareDriver(Driver):
 
     def _advance_switches(self, power: bool, recoveries: int) -> None:
         if self._recoveries not in (None, recoveries):
+            for sensor in self._sensors:
+                sensor.recover(self._host.clock())
             for session, switches in self._by_session():
                 trouble = session.trouble
                 session.recover()

@@ -34,6 +34,13 @@ def bus_place(robot: Robot, name: str) -> Place:
     return _place(next((g for g in owners if name.startswith(f"{g.name}_")), None), "buses", name)
 
 
+def sensor_place(robot: Robot, name: str) -> Place:
+    group = next(
+        (g for g in _included(robot) if g.name == robot.settings.sensors[name].group), None
+    )
+    return _place(group if group and name.startswith(f"{group.name}_") else None, "sensors", name)
+
+
 def transmission_key(robot: Robot, number: int) -> str:
     owners = [_including(robot, table.joints[0]) for table in robot.settings.transmissions]
     owner = owners[number]

@@ -27,7 +27,8 @@ def narrowed(
         settings=replace(alone.settings, gripper=None, groups=robot.settings.groups),
         named_groups=(replace(group, joints=tuple(range(len(group.joints)))),),
     )
-    return robot, {bus: device for bus, device in devices.items() if bus in robot.settings.buses}
+    left = {*robot.settings.buses, *robot.settings.sensors}
+    return robot, {bus: device for bus, device in devices.items() if bus in left}
 
 
 def expected_arms(robot: Robot, devices: Mapping[str, str]) -> list[str]:

@@ -47,6 +47,9 @@ def checked_press(
 
 def start_press(group: GroupView, axes: Array, wrench: Array) -> None:
     press, count = group.control.press, len(wrench)
+    if press.count and group.task.wrist.sound:
+        same_way = (axes * press.axes[:count]).sum(axis=1) * wrench * press.wrench[:count] > 0.0
+        press.redirected |= count != press.count or not same_way[wrench != 0.0].all()
     press.axes[:count], press.wrench[:count], press.exerts = axes, wrench, bool(wrench.any())
     press.fresh |= not press.count
     press.count, press.arrival = count, group.core.record.time

@@ -152,7 +152,7 @@ def _note_plan(effort: Effort, group: GroupControl, task: Task) -> None:
     accelerate_tool(task, load6(group.reference.acceleration), effort.planned)
     if not group.spring:
         add_joint_motion(task, load6(group.error), effort.short)
-    for k in range(group.press.count):
+    for k in range(0 if task.wrist.sound else group.press.count):  # a sensor's loop leads itself
         way = clamp(1e6 * group.press.wrench[k], -1.0, 1.0)
         add_joint_motion(task, scale6(load6(group.press.axes[k]), way), effort.pressing)
 

@@ -9,17 +9,19 @@ from controlsvc.control.estimation.observer import Observer
 from controlsvc.control.estimation.payload import Verdict, check_payload
 from controlsvc.control.estimation.readings import Readings
 from controlsvc.control.estimation.remodelling import absorb, rebuild
-from controlsvc.control.group import GroupControl
+from controlsvc.control.group import GroupControl, is_tracking
 from controlsvc.control.task import Task
 from controlsvc.control.tree import Tree
 from controlsvc.control.tuning import JointTuning
 from controlsvc.jit import kernel
 from controlsvc.layout import Rows
+from controlsvc.mechanics.vectors import dot, load, norm, scale, sub
 from controlsvc.pose import Array
 
 FIRM_TIME = 0.3  # [s]
 _SURGE_RATIO = 1.05  # to a joint's speed limit, two periods from now
 _BORNE_OUT, _UNTOLD = 0.25, 0.5  # of that limit; the latter shows in the position alone
+_SLIPPING = 0.1  # [m/s]
 
 
 @kernel
@@ -31,7 +33,9 @@ def watch_for_blows(
     for g in range(len(groups)):
         payload = groups[g].payload
         if payload.doubted or not groups[g].press.count:
-            verdict = check_payload(payload, dynamics, tasks[g], readings, observer, tuning, dt)
+            task = tasks[g]
+            rise = _geared_rise(groups[g], task, gravity) if tree.gears.modelled else 0.0
+            verdict = check_payload(payload, dynamics, task, readings, observer, tuning, rise, dt)
             struck, found = struck or verdict == Verdict.LOST, found or verdict == Verdict.FOUND
     if struck or found:
         rebuild(tree, groups, gravity)
@@ -48,6 +52,18 @@ def watch_for_blows(
         struck |= readings.heard[i] != 0 and _surges(readings, observer, i, tuning)
     if struck:
         tree.firm_until = now + FIRM_TIME
+
+
+@kernel
+def _geared_rise(group: GroupControl, task: Task, gravity: Array) -> float:
+    """[m/s] at which a hand may rise with its payload. Gears that stick and slip change the torque
+    as a loss does, but do not take the hand far ahead of its reference."""
+    if not is_tracking(group.activity):
+        return _SLIPPING
+    up = scale(load(gravity), -1.0 / max(norm(load(gravity)), 1e-9))
+    behind = max(dot(sub(load(group.reference.position), load(task.position)), up), 0.0)
+    wanted = max(dot(load(group.reference.twist), up), 0.0)
+    return float(_SLIPPING + wanted + group.tuning.bandwidth * behind)
 
 
 @kernel

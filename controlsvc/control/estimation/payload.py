@@ -90,9 +90,13 @@ def check_payload(
     readings: Readings,
     observer: Observer,
     tuning: JointTuning,
+    explained_rise: float,
     dt: float,
 ) -> Verdict:
-    """Weigh the carried payload against the other, and make that one `carried` if it fits."""
+    """Weigh the carried payload against the other, and make that one `carried` if it fits.
+
+    A hand that rises no faster than `explained_rise` [m/s] has lost nothing.
+    """
     other, taken = payload.declared if payload.doubted else payload.fitted, payload.scratch
     if not (payload.doubted or payload.carried.mass > other.mass):
         return Verdict.STAYS
@@ -113,7 +117,7 @@ def check_payload(
         sudden_if_other += surprise(if_other - observer.usual[i], i, tuning)
     found = payload.doubted and whole_if_other < _FOUND_FIT * whole
     payload.found_for = payload.found_for + dt if found else 0.0
-    lighter = other.mass < payload.carried.mass and rising > _RISING
+    lighter = other.mass < payload.carried.mass and rising > _RISING + explained_rise
     lost = lighter and sudden > _SIGNIFICANT and sudden_if_other < _LOST_FIT * sudden
     if not (lost or payload.found_for > _FOUND_TIME):
         return Verdict.STAYS

@@ -5,14 +5,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.hostile.others import JOINTS, SHAPES, TASKS, TORQUES, clear_shapes, grasps
+from benchmarks.hostile.others import (
+    JOINTS,
+    SHAPES,
+    TASKS,
+    TORQUES,
+    WEIGHINGS,
+    clear_shapes,
+    grasps,
+)
 from benchmarks.hostile.poses import POSES, Kind
 from benchmarks.scenarios import Side, Trial, shipped, sides, with_gears
 from controlsvc import ControlError
 from controlsvc.pose import Array
 
 MOTIONS = (*POSES, *JOINTS, *TORQUES, *TASKS)
-KINDS = (*MOTIONS, *SHAPES)
+KINDS = (*MOTIONS, *SHAPES, *WEIGHINGS)
 SECONDS = 3.0
 
 

@@ -10,6 +10,7 @@ from benchmarks.scenarios import Side, Trial, shifted, sides
 from controlsvc.errors import Refused
 from controlsvc.names import AXES
 from controlsvc.pose import Array
+from controlsvc.protocol.commands import Weigh
 from controlsvc.shapes import Box, Capsule, Plane, Shape, Sphere
 
 Random = np.random.Generator
@@ -151,6 +152,19 @@ def _links_anywhere(arm: Side, random: Random) -> Send:
     return lambda: [link.servo(goal) for link, goal in tasks]
 
 
+def _weighings(arm: Side, random: Random) -> Send:
+    """Again and again, from any motion, and cut short by other commands."""
+    goal = shifted(arm.state().pose, random.normal(size=3) * 0.1)
+
+    def send() -> None:
+        with _may_be("cannot_weigh", "wrong_mode"):
+            arm._post(Weigh(empty=bool(random.random() < 0.3)))
+        if random.random() < 0.01:
+            arm.servo(goal)
+
+    return send
+
+
 def grasps(arm: Side, random: Random) -> Send:
     """Of nothing, which is then sent anywhere. One arm alone has link tasks instead."""
     if len(arm.trial.robot.groups) < 2:
@@ -216,3 +230,4 @@ SHAPES = _lying_perception, _changing_hands
 JOINTS = _beyond_the_ends, _joint_jumps, _joint_lies, _wild_joint_chunks, _hasty_trajectories
 TORQUES = own_torques, extra_torques
 TASKS = _sharp_waypoints, _axes_and_postures, _links_anywhere, grasps
+WEIGHINGS = (_weighings,)

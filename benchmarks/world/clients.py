@@ -1,12 +1,14 @@
 """What a client does while things go wrong: a task, and other commands at random beside it."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 
 from benchmarks.box import put_foam
 from benchmarks.scenarios import Side, Trial, shifted, sides
 from controlsvc import Pose
+from controlsvc.errors import Refused
 from controlsvc.pose import Array
 from controlsvc.protocol import commands
 from controlsvc.shapes import Sphere
@@ -204,6 +206,16 @@ def into_obstacle(arm: Side, random: Random) -> Stream:
     way = at(arm.now() + 0.01)[0].position - start
     arm.set_obstacles([Sphere(start + 0.2 * way / np.linalg.norm(way), 0.1)])
     return lambda: arm.servo(at(arm.now())[0])
+
+
+def weigh(arm: Side, random: Random) -> Stream:
+    """Whenever it is taken."""
+
+    def send() -> None:
+        with suppress(Refused):
+            arm._post(commands.Weigh())
+
+    return send
 
 
 def shut_down(arm: Side, random: Random) -> Stream:

@@ -315,6 +315,14 @@ class Arm(ABC):
         self.sleep(_TARE_SETTLING_S)
         self._request(command_of("tare"))
 
+    def weigh(self, *, empty: bool = False) -> float:
+        """Find the payload, set it and return its mass [kg]. Raises MoveFailed if it cannot.
+
+        The tool rises by up to 4 cm and returns, in about a second. Unless the robot file is
+        identified, first weigh the `empty` hand, from which the arm learns its model's error.
+        """
+        return self._move(command_of("weigh", empty=empty), wait=True).payload_mass or 0.0
+
     def set_tool(self, pose: Pose) -> None:
         """Control the frame at `pose` in the URDF's tool frame."""
         self._request(command_of("set_tool", pose=pose))

@@ -28,6 +28,7 @@ class ControlSettings(Table, frozen=True, kw_only=True):
     friction_feedforward: Share = 0.7
     cancel_residual: bool = True
     unknown_friction: NonNegative | tuple[NonNegative, ...] = 0.0
+    follow_payload: bool = False
     deadband_m: NonNegative = 0.0002
     arrival_m: Positive = 0.001
     move_speed_m_s: Positive = 0.25

@@ -46,6 +46,11 @@ class Cause(IntEnum):
     LOAD = 4
     OBSTACLE = 5
     NO_WAY = 6  # that a detour has found
+    # Of a weighing.
+    HELD = 7
+    UNSTEADY = 8
+    SLOW_LOOP = 9
+    TOO_HEAVY = 10
 
 
 class FaultRecord(Layout):

@@ -426,6 +426,12 @@ class Tare(GroupCommand, frozen=True, kw_only=True, tag="tare"):
     """Take what the force sensor has felt in the last moment, besides weight, for its offsets."""
 
 
+class Weigh(GroupCommand, frozen=True, kw_only=True, tag="weigh"):
+    """Find the payload by a small move, and set it; or learn what the `empty` hand weighs."""
+
+    empty: bool = False
+
+
 ClientCommand = (
     Enable
     | Disable
@@ -459,6 +465,7 @@ ClientCommand = (
     | SetHeldObject
     | AllowContact
     | Tare
+    | Weigh
 )
 
 

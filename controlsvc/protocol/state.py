@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from controlsvc.errors import ControlError, shown
-from controlsvc.layout import Array6, Layout, PerJoint
+from controlsvc.layout import Array3, Array6, Layout, PerJoint
 from controlsvc.names import Law, Mode
 from controlsvc.pose import Array, Pose
 from controlsvc.protocol.description import known_group
@@ -47,6 +47,8 @@ class GroupFigures(Layout):
     external_wrench: Array6
     tool_offset: Annotated[Array, 7, AS_POSE]
     free_axis: Annotated[Array, 3, AS_AXIS]
+    payload_mass: float
+    payload_center: Array3
 
 
 class Fault(msgspec.Struct, frozen=True, kw_only=True):
@@ -153,6 +155,9 @@ class State:
     clearance_pair: tuple[str, str] | None = None
     clearance_points: Array | None = None
     sensor: SensorState | None = None  # the tool's force sensor
+    # The payload that the model carries: [kg], at (3,) [m] in the URDF's tool frame.
+    payload_mass: float | None = None
+    payload_center: Array | None = None
 
     def group(self, name: str) -> "State":
         """The state of one group, as if it were the only one. Raises InvalidInput."""

@@ -1,6 +1,6 @@
 """Owns one group's mode, and runs its move or its stream as a generator that yields once a tick."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from controlsvc.runtime.progress import MoveWatch
 from controlsvc.runtime.steering import Steering
 from controlsvc.runtime.torques import TorqueStream
 from controlsvc.runtime.trajectory import TrajectoryPath
+
+Steps = Generator[None, None, MoveStatus]
 
 _SILENCE = 1.0  # [s] after which a stream that has come to rest is over
 _EVENTS = {
@@ -42,6 +44,7 @@ class Mover:
         self._control, self._tick, self._changed = group.control, group.core.record, changed
         self._moves = MoveWatch(self.steering)
         self._timed: TrajectoryPath | None = None  # that it follows, or brakes along
+        self._steps: Steps | None = None
 
     @property
     def is_grasping(self) -> bool:
@@ -86,6 +89,7 @@ class Mover:
 
     def end_motion(self, status: MoveStatus) -> None:
         """Drop the move or the stream. A move that this cuts short ends with `status`."""
+        self.end_steps()
         self.motion = self.gripper_plan = None
         self.torque.end()
         self._leave_trajectory()
@@ -126,6 +130,7 @@ class Mover:
         self, path: MovePath, timeout: float | None, force: float | None = None
     ) -> None:
         """Begin a move that has just been planned. A contact of `force` [N] ends it early."""
+        self.end_steps()
         if self._timed is not path:
             self._leave_trajectory()
         self.torque.end()
@@ -133,6 +138,26 @@ class Mover:
         self.enter(_EVENTS[path.activity])
         self._timed = path if isinstance(path, TrajectoryPath) else None
         self.motion, self.gripper_plan = self._move(self._moves.start(path, timeout, force)), None
+
+    def follow_steps(self, steps: Steps) -> None:
+        """Begin a move of the joints that `steps` leads, and says the end of. The group then holds
+        in the space that it is in now. If the move is cut short, `steps` is closed."""
+        had_tool = self.has_tool
+        self.end_motion(MoveStatus.REPLACED)
+        self.steering.begin(Activity.JOINT, Source.MOVE)
+        self.enter(Event.JOINT)
+        self._moves.begin()
+        self._steps, self.motion = steps, self._follow(steps, had_tool)
+        self.claim_shared_joints()
+
+    @property
+    def follows_steps(self) -> bool:
+        return self._steps is not None
+
+    def end_steps(self) -> None:
+        if self._steps is not None:
+            self._steps.close()
+            self._steps = None
 
     def follow_stream(
         self, source: Source, activity: Activity = Activity.CARTESIAN, alone: bool = True
@@ -187,6 +212,16 @@ class Mover:
                 if sibling.mode is Mode.JOINT:
                     sibling.halt(MoveStatus.STOPPED)
         self.enter(Event.HALT)
+
+    def _follow(self, steps: Steps, had_tool: bool) -> Iterator[None]:
+        self._moves.end((yield from steps))
+        self._steps = None
+        self.steering.stay()
+        self.enter(Event.HALT)
+        if had_tool:
+            yield  # until the tool's reference has caught up with the joints'
+            if not self._tick.stopped:
+                self.hold_tool()
 
     def _leave_trajectory(self) -> None:
         if self._timed is not None:

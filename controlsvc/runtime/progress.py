@@ -39,11 +39,14 @@ class MoveWatch:
 
         A contact of `force` [N] ends it early, as does `timeout` [s].
         """
-        move, group = self._move, self._group
-        move.array.fill(0)
-        move.id, move.status = group.core.record.last_request, MoveStatus.MOVING
-        move.stop_force = force or 0.0
-        return self._run(path, group.control.reference.time, timeout, force)
+        self.begin()
+        self._move.stop_force = force or 0.0
+        return self._run(path, self._group.control.reference.time, timeout, force)
+
+    def begin(self) -> None:
+        """Report a move as begun by the present request."""
+        self._move.array.fill(0)
+        self._move.id, self._move.status = self._group.core.record.last_request, MoveStatus.MOVING
 
     def end(self, status: MoveStatus) -> None:
         """End the move with `status`, if one is under way."""

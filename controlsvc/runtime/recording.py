@@ -47,6 +47,8 @@ def record_motion(record: Tick, tree: Tree, groups: Rows[GroupControl], tasks: R
         out.law = group.law
         store6(out.external_wrench, load6(task.external))
         store(out.free_axis, load(task.free_axis))
+        out.payload_mass = group.payload.carried.mass
+        store(out.payload_center, load(group.payload.carried.center))
 
 
 @kernel

@@ -68,6 +68,11 @@ class Steering:
         self._ease_off()
         self._hold_reference()
 
+    def start_here(self) -> None:
+        """Put the reference where the arm is, and go on bearing what it bears."""
+        self._start_from_arm(self._control.owns)
+        self._note_load()
+
     def keep_posture(self) -> None:
         """Stop drawing the spare joints toward the posture in which Cartesian control began."""
         spans = self._control.spans

@@ -33,7 +33,7 @@ class Supervisor:
         self.probation: Iterator[None] | None = None  # of a model that has not yet held the arm
         self._sequence: Iterator[None] | None = None
         self._tick, self._movers, self._parking = whole.tick, whole.movers, False
-        self._added = whole.added
+        self._added, self._followers = whole.added, whole.followers
 
     def step(self, alarm: bool) -> None:
         """React to this tick's alarm, if there is one, and run everything one tick on."""
@@ -49,6 +49,8 @@ class Supervisor:
         for mover in self._movers:
             if mover.motion is not None and next(mover.motion, True):
                 mover.motion = None
+        for follower in self._followers:
+            follower.step()
         if safety.clearing is not None and next(safety.clearing, True):
             safety.clearing = None
         if self.probation is not None and next(self.probation, True):

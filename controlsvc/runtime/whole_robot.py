@@ -17,6 +17,9 @@ from controlsvc.runtime.foresight import Foresight
 from controlsvc.runtime.modes import Event
 from controlsvc.runtime.mover import Mover
 from controlsvc.runtime.paths import JointPath, JointPlan
+from controlsvc.runtime.payloads.following import Follower
+from controlsvc.runtime.payloads.scale import Scale
+from controlsvc.runtime.payloads.weighing import Weighing
 from controlsvc.runtime.rest import RestPose
 from controlsvc.runtime.trajectory import Trajectory
 
@@ -39,6 +42,16 @@ class WholeRobot:
             joints = {*mover.group.settings.joints}
             others = (other for other in self.movers if other is not mover)
             mover.siblings = [other for other in others if joints & {*other.group.settings.joints}]
+        scales = [Scale(group, self.robot) for group in assembly.groups]
+        self.weighings = [
+            Weighing(mover, self.plan_of([mover]), self.foresight, scale)
+            for mover, scale in zip(self.movers, scales, strict=True)
+        ]
+        self.followers = [
+            Follower(mover, scale)
+            for mover, scale in zip(self.movers, scales, strict=True)
+            if mover.group.settings.control.follow_payload and mover.group.settings.gripper
+        ]
 
     @property
     def power(self) -> bool:

@@ -2,18 +2,19 @@
 
 import math
 
-import numpy as np
-
 from controlsvc.config.schema import Robot
 from controlsvc.control.algebra import Placed
 from controlsvc.errors import Refused
+from controlsvc.link.tick import MoveStatus
+from controlsvc.names import Mode
 from controlsvc.pose import Array, Pose
 from controlsvc.protocol import commands
 from controlsvc.runtime.assembly import GroupView
 from controlsvc.runtime.goals import pose_of, unpacked
-from controlsvc.runtime.intake import change_model, keep_inside
+from controlsvc.runtime.intake import keep_inside
 from controlsvc.runtime.modes import Event
 from controlsvc.runtime.mover import Mover
+from controlsvc.runtime.payloads.declaring import added_by, carry, overload
 from controlsvc.runtime.requests.dispatch import handles
 from controlsvc.runtime.requests.gravity import surprise
 from controlsvc.runtime.requests.tuning import check_range
@@ -21,6 +22,7 @@ from controlsvc.runtime.supervisor import Supervisor
 
 MAX_OFFSET = 2.0  # [m] of a tool frame or a payload from the URDF's tool frame
 _FURTHEST_OUT = 0.25  # [m] beyond a wall, for a new tool
+_UNHELD = Mode.FREEDRIVE, Mode.TORQUE
 
 
 @handles(commands.SetPayload)
@@ -30,15 +32,27 @@ def set_payload(supervisor: Supervisor, mover: Mover, mass: float, center: Array
     mover.check(Event.TUNE)
     check_range("center", math.hypot(*center), 0.0, MAX_OFFSET, "m away")
     group, tree, payload = mover.group, mover.group.tree, mover.group.control.payload
-    carried, residual = payload.carried, tree.observer.residual
-    added = _lifting(group, mass, center) - _lifting(group, carried.mass, carried.center)
-    _check_liftable(supervisor.whole.robot, group, mass, added)
+    _check_liftable(supervisor.whole.robot, group, mass, added_by(group, mass, center))
+    if mover.follows_steps:  # a weighing would overrule it
+        mover.halt(MoveStatus.REPLACED)
+    added, residual = added_by(group, mass, center), tree.observer.residual
     payload.declared.mass, payload.declared.center = mass, center
     before, after = surprise(tree, residual), surprise(tree, residual + added)
     payload.doubted = supervisor.whole.power and after > before + 1.0
     if not payload.doubted:
-        payload.carried = payload.declared
-        change_model(group.core.array, group.in_tree)
+        carry(group, mass, center)
+
+
+@handles(commands.Weigh)
+def weigh(supervisor: Supervisor, mover: Mover, empty: bool) -> None:
+    mover.check(Event.JOINT)
+    if mover.mode in _UNHELD or mover.group.record.move.status is MoveStatus.MOVING:
+        raise Refused(
+            f"The arm cannot weigh in mode {mover.mode.name.lower()}. Let its move end, or send "
+            "stop and enable.",
+            code="wrong_mode",
+        )
+    supervisor.whole.weighings[mover.group.index].start(empty)
 
 
 @handles(commands.SetTool)
@@ -69,23 +83,13 @@ def _check_inside(group: GroupView, position: Array) -> None:
 
 def _check_liftable(robot: Robot, group: GroupView, mass: float, added: Array) -> None:
     """Grams in place of kilograms would throw the arm up with all its torque."""
-    dynamics, max_torque = group.tree.dynamics, group.tree.tuning.max_torque
-    loads = np.abs(dynamics.bias + added) / max_torque
-    if loads.max() > max(1.0, (np.abs(dynamics.bias) / max_torque).max()):
-        joint = robot.joints[dynamics.first + int(loads.argmax())]
+    if beyond := overload(group, added):
+        joint, load = robot.joints[beyond[0]], beyond[1]
         raise Refused(
-            f"{mass:g} kg would take {loads.max():.1f} times the torque limit of "
+            f"{mass:g} kg would take {load:.1f} times the torque limit of "
             f"{joint.name} in this posture. Give kilograms and metres.",
             code="payload_too_heavy",
         )
-
-
-def _lifting(group: GroupView, mass: float, center: Array) -> Array:
-    """(n,): the torque that carries `mass` at `center` in the URDF's tool frame."""
-    in_tool = (unpacked(group.record.tool_offset).inverse() @ Pose(position=center)).position
-    force = -mass * group.core.gravity
-    moment = np.cross(group.task.rotation @ in_tool, force)
-    return np.asarray(np.concatenate((force, moment)) @ group.task.jacobian)
 
 
 def _move(record: Placed, change: Pose) -> None:

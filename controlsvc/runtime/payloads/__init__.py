@@ -1,0 +1,1 @@
+"""Declares, weighs and follows what a tool carries."""

@@ -1,0 +1,39 @@
+"""Puts a payload into the model. Centres are (3,) [m] in the URDF's tool frame."""
+
+import numpy as np
+
+from controlsvc.pose import Array, Pose
+from controlsvc.runtime.assembly import GroupView
+from controlsvc.runtime.goals import unpacked
+from controlsvc.runtime.intake import change_model
+
+
+def lifting(group: GroupView, mass: float, center: Array) -> Array:
+    """(n,): the torque that carries `mass` at `center`."""
+    in_tool = (unpacked(group.record.tool_offset).inverse() @ Pose(position=center)).position
+    force = -mass * group.core.gravity
+    moment = np.cross(group.task.rotation @ in_tool, force)
+    return np.asarray(np.concatenate((force, moment)) @ group.task.jacobian)
+
+
+def added_by(group: GroupView, mass: float, center: Array) -> Array:
+    """(n,): what this payload takes beyond the one that the model carries."""
+    carried = group.control.payload.carried
+    return lifting(group, mass, center) - lifting(group, carried.mass, carried.center)
+
+
+def overload(group: GroupView, added: Array) -> tuple[int, float] | None:
+    """The robot's joint that could not carry `added` (n,) too, and its load over its limit."""
+    dynamics, max_torque = group.tree.dynamics, group.tree.tuning.max_torque
+    loads = np.abs(dynamics.bias + added) / max_torque
+    if loads.max() <= max(1.0, (np.abs(dynamics.bias) / max_torque).max()):
+        return None
+    return dynamics.first + int(loads.argmax()), float(loads.max())
+
+
+def carry(group: GroupView, mass: float, center: Array) -> None:
+    """Have the model carry this payload at once, with no step in torque."""
+    payload = group.control.payload
+    payload.declared.mass, payload.declared.center = mass, center
+    payload.carried, payload.doubted = payload.declared, False
+    change_model(group.core.array, group.in_tree)

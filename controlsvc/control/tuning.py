@@ -1,11 +1,20 @@
 """Gains and limits as the kernels read them."""
 
 from controlsvc.control.friction import Friction
+from controlsvc.jit import kernel
 from controlsvc.layout import Array2, Array6, Layout, PerJoint
+from controlsvc.mechanics.spatial import Spatial
+from controlsvc.mechanics.vectors import norm
 
 LEVER = 0.2  # [m]: where a length and an angle must be compared, a radian counts as this
 TORQUE_RATE_SHARE = 0.6  # that a reference's jerk may take
 SHORTEST_RAMP = 0.025  # [s] for a reference to reach full acceleration
+
+
+@kernel
+def extent(v: Spatial) -> float:
+    """[m or m/s]: the larger of a displacement's or a twist's two parts, by `LEVER`."""
+    return max(norm(v[0]), LEVER * norm(v[1]))
 
 
 class JointTuning(Layout):

@@ -27,12 +27,12 @@ from controlsvc.control.barriers.joint import JointRange
 from controlsvc.control.dynamics import Dynamics, update_dynamics
 from controlsvc.control.references.trajectory import sample_path
 from controlsvc.control.task import Task, add_joint_motion, decouple_tasks, on_task_axes, place_task
-from controlsvc.control.tuning import LEVER
+from controlsvc.control.tuning import extent
 from controlsvc.jit import kernel
 from controlsvc.layout import JOINTS, Indices, Layout, PerJoint, Rows
 from controlsvc.mechanics.linalg import ldl_solve
-from controlsvc.mechanics.spatial import Spatial, scale6
-from controlsvc.mechanics.vectors import load, norm, scale
+from controlsvc.mechanics.spatial import scale6
+from controlsvc.mechanics.vectors import load, scale
 from controlsvc.pose import Array
 from controlsvc.runtime.core import Core
 
@@ -118,7 +118,7 @@ def tool_collides(rehearsals: Rows[Rehearsal], cores: Rows[Core], poses: Array) 
     start, run.iterations = placement(run.tasks[0]), 0
     for k in range(len(poses)):
         way = displacement(start, unpack_pose(poses[k]))
-        steps = max(math.ceil(_size(on_task_axes(run.tasks[0], way)) / STEP), 1)
+        steps = max(math.ceil(extent(on_task_axes(run.tasks[0], way)) / STEP), 1)
         for step in range(1, steps + 1):
             target, at_end = displaced(start, scale6(way, step / steps)), step == steps
             at_end &= k == len(poses) - 1
@@ -143,7 +143,7 @@ def _reach(run: Rehearsal, target: Placement, tolerance: float) -> bool:
         decouple_tasks(run.tasks[:], 1, dynamics.mass_factor)
         error, run.iterations = displacement(placement(task), target), run.iterations + 1
         error = on_task_axes(task, error)
-        if _size(error) < tolerance:
+        if extent(error) < tolerance:
             for i in range(dynamics.count):
                 run.preview.q[dynamics.first + i] = dynamics.q[i]
             return run.iterations < _MOST_ITERATIONS
@@ -192,8 +192,3 @@ def _largest(run: Rehearsal) -> float:
     for change in run.change[: run.dynamics.count]:
         largest = max(largest, abs(change))
     return largest
-
-
-@kernel
-def _size(v: Spatial) -> float:
-    return max(norm(v[0]), LEVER * norm(v[1]))

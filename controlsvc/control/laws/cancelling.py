@@ -14,6 +14,8 @@ from controlsvc.mechanics.vectors import dot, load, norm, scale
 from controlsvc.pose import Array
 
 _FULL_STRETCH = 0.05  # [m]
+_PRESSING_SHARE = 0.9
+_SLIDING = 0.03  # [rad/s]
 
 
 @kernel
@@ -41,10 +43,27 @@ def cancel_residual(
         add_to_joints(task.jacobian, resisted, count, opposed)
     elif cancels and not (keeps or press.count):  # in a press, sliding friction is no model error
         _cap(opposed, group, task, dynamics, tuning)
+    elif cancels and not (keeps or task.wrist.sound):
+        _spare_stuck_gears(opposed, effort, observer, tuning, count)
     for i in range(count):
         if group.owns[i]:
             observer.cancelled[i] = observer.cancelled[i] if keeps else opposed[i]
             group.push[i] -= observer.cancelled[i]
+
+
+@kernel
+def _spare_stuck_gears(
+    opposed: Array, effort: Effort, observer: Observer, tuning: JointTuning, count: int
+) -> None:
+    """In a press, let `opposed` (n,) grow only slowly on a gear that sticks.
+
+    What is wound up there is let go as the joint breaks free, and makes the tool hop.
+    """
+    for i in range(count):
+        if tuning.friction.load_share[i]:
+            stuck = 1.0 - min(abs(effort.mean_velocity[i]) / _SLIDING, 1.0)
+            opposed[i] *= _PRESSING_SHARE
+            opposed[i] += _PRESSING_SHARE * stuck * (observer.cancelled[i] - opposed[i])
 
 
 @kernel

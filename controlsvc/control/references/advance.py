@@ -28,12 +28,12 @@ from controlsvc.control.references.moves import line_target
 from controlsvc.control.references.stream import stream_target
 from controlsvc.control.task import Task, add_joint_motion, on_task_axes
 from controlsvc.control.tree import Tree
-from controlsvc.control.tuning import LEVER
+from controlsvc.control.tuning import extent
 from controlsvc.control.walls import inside_walls
 from controlsvc.jit import kernel
 from controlsvc.layout import Rows
 from controlsvc.mechanics.spatial import ZERO6, Spatial, load6, store6
-from controlsvc.mechanics.vectors import load, norm, store
+from controlsvc.mechanics.vectors import load, store
 from controlsvc.pose import Array
 
 _AT_REST = 0.001  # [m/s]
@@ -50,19 +50,19 @@ def advance_cartesian(group: GroupControl, task: Task, now: float, dt: float) ->
     here = placement(task)
     error = on_task_axes(task, displacement(here, placement(reference)))
     store6(group.error, error)
-    group.remaining = _size(on_task_axes(task, displacement(here, placement(group.target))))
-    group.speed = _size(on_task_axes(task, load6(task.twist)))
-    group.gap, group.out_of_reach = _size(error), False
+    group.remaining = extent(on_task_axes(task, displacement(here, placement(group.target))))
+    group.speed = extent(on_task_axes(task, load6(task.twist)))
+    group.gap, group.out_of_reach = extent(error), False
     if group.gap > _NOTICEABLE_GAP:
         lost = on_task_axes(task, sub6(error, times6(task.mobility, times6(task.inertia, error))))
-        group.out_of_reach = _size(lost) > _LOST_SHARE * group.gap
+        group.out_of_reach = extent(lost) > _LOST_SHARE * group.gap
     if group.source != Source.GRASP:  # then it is as settled as the object
         group.settled = is_settled(group, error)
 
 
 @kernel
 def is_settled(group: GroupControl, error: Spatial) -> bool:
-    return _size(error) < group.tuning.deadband and _size(load6(group.reference.twist)) < _AT_REST
+    return extent(error) < group.tuning.deadband and extent(load6(group.reference.twist)) < _AT_REST
 
 
 @kernel
@@ -143,7 +143,7 @@ def _advance_reference(group: GroupControl, task: Task, now: float, dt: float) -
         free_force_axes(group.press, task, reference)
     if exact and group.source == Source.STREAM:
         behind = displacement(placement(reference), placement(allowed))
-        _note_cutting(group, _size(on_task_axes(task, behind)), now)
+        _note_cutting(group, extent(on_task_axes(task, behind)), now)
 
 
 @kernel
@@ -169,8 +169,8 @@ def _advance_target(group: GroupControl, now: float, dt: float) -> bool:
     if group.source == Source.STREAM and not stream.coasts:  # it has just ended at its last pose
         motion_from_knot(stream.present, target)
         stream.coasts = True
-        further = _size(displacement(placement(reference), placement(target)))
-        if not is_worth_finishing(further, _size(load6(reference.twist))):
+        further = extent(displacement(placement(reference), placement(target)))
+        if not is_worth_finishing(further, extent(load6(reference.twist))):
             copy_motion(reference, target)
     if group.source == Source.TWIST:
         extrapolate(reference, dt, target)
@@ -180,8 +180,3 @@ def _advance_target(group: GroupControl, now: float, dt: float) -> bool:
     most = group.tuning.acceleration
     brake(target, TARGET_BRAKING * most[0], TARGET_BRAKING * most[1], dt)
     return False
-
-
-@kernel
-def _size(v: Spatial) -> float:
-    return max(norm(v[0]), LEVER * norm(v[1]))

@@ -187,6 +187,10 @@ class Arm(ABC):
         except Refused as refusal:
             if refusal.code != "would_collide":
                 raise
+        except MoveFailed:  # a way that grazes a shape is accepted, and may end at its barrier
+            move = self.state().move
+            if move is None or move.cause != "limit":
+                raise
         return self.move_joints(goal, speed, detour=True)
 
     def wait_for_move(self) -> State:

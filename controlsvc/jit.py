@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numba
 from numba import extending, types
@@ -13,6 +13,9 @@ from numba.core.registry import CPUDispatcher
 
 from controlsvc.fingerprint import fingerprint
 from controlsvc.kernel_cache import KernelCache
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _OPTIONS = {
@@ -68,14 +71,14 @@ class _Kernel(CPUDispatcher):
     _cache: object
 
     @classmethod
-    def of(cls, function: Callable[..., Any], folder: Path | None, **options: bool) -> Self:
+    def of(cls, function: Callable[..., Any], folder: Path | None, **options: bool) -> "Self":
         made = cls(function, targetoptions=_OPTIONS | options)
         if folder is not None:
             made._folder, made._cache = folder, KernelCache(function, folder)
         return made
 
     @cached_property
-    def inner(self) -> Self:
+    def inner(self) -> "Self":
         folder = self._folder and self._folder / "inner"
         return self.of(self.py_func, folder, no_cpython_wrapper=True)
 

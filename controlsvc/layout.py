@@ -12,12 +12,12 @@ from collections.abc import Iterator, Mapping
 from enum import IntEnum
 from operator import attrgetter
 from typing import (
+    TYPE_CHECKING,
     Annotated,
     Any,
     ClassVar,
     NamedTuple,
     Protocol,
-    Self,
     TypeAlias,
     TypeVar,
     get_args,
@@ -30,6 +30,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from controlsvc.pose import Array
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 _Row = TypeVar("_Row", covariant=True)
 _STORED: dict[Any, type] = {float: np.float64, int: np.int64, bool: np.bool_}
@@ -111,7 +114,7 @@ class Layout:
         assert cls.dtype.fields is not None
         return cls.dtype.fields[name][1]
 
-    def cut(self, sizes: Mapping[Size, int]) -> Self:
+    def cut(self, sizes: Mapping[Size, int]) -> "Self":
         """The same record, seen with other `sizes`."""
         return type(self)(self.array, sizes)
 

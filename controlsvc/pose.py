@@ -1,12 +1,15 @@
 """A rigid pose, and the checks for vectors that users hand in."""
 
 import math
-from typing import Any, NoReturn, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from controlsvc.errors import InvalidInput, shown
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 Array: TypeAlias = NDArray[np.float64]
 
@@ -65,7 +68,7 @@ class Pose:
     @classmethod
     def from_rotation_vector(
         cls, *, position: ArrayLike = (0, 0, 0), rotation_vector: ArrayLike
-    ) -> Self:
+    ) -> "Self":
         """A pose turned about `rotation_vector` (3,) by its length [rad]."""
         vector = as_vector("rotation_vector", rotation_vector, 3)
         half = math.hypot(*vector) / 2
@@ -73,7 +76,7 @@ class Pose:
         return cls(position=position, quat_xyzw=[*(scale * vector), math.cos(half)])
 
     @classmethod
-    def from_matrix(cls, matrix: ArrayLike) -> Self:
+    def from_matrix(cls, matrix: ArrayLike) -> "Self":
         """The pose of a (4, 4) homogeneous transform."""
         m = np.asarray(matrix, dtype=np.float64)
         if m.shape != (4, 4):

@@ -8,7 +8,7 @@ with Lockstep("panda", "mujoco") as arm:
 
 import os
 from collections.abc import Callable
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any
 
 from controlsvc.client.arm import Arm
 from controlsvc.config.schema import Robot
@@ -22,6 +22,9 @@ from controlsvc.protocol.description import Description
 from controlsvc.protocol.state import State
 from controlsvc.robot import load_robot
 from controlsvc.runtime.controller import Controller
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 __all__ = ["Lockstep"]
 
@@ -136,7 +139,7 @@ class Lockstep(Arm):
     def close(self) -> None:
         self.driver.close()
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> "Self":
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -2,9 +2,12 @@
 
 import time
 from collections.abc import Callable
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any
 
 from controlsvc.driver import BUS_COUNTERS, DriveCommand, Driver, Sample
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 
 class Bench:
@@ -24,7 +27,7 @@ class Bench:
         self.now = 1000.0 if driver.options.lockstep else time.monotonic()
         driver.read(self.now, self.sample)
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> "Self":
         return self
 
     def __exit__(self, *error: object) -> None:

@@ -3,7 +3,7 @@
 import os
 import time
 import weakref
-from typing import Self
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -17,6 +17,9 @@ from controlsvc.protocol.description import DaemonInfo, Description, RobotModel,
 from controlsvc.protocol.endpoint import TcpEndpoint, parse_endpoint
 from controlsvc.protocol.keys import ClientKey, load_key
 from controlsvc.protocol.state import State
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 _STATE_INTERVAL_S = 0.0005  # at least, so that polling flat out stays within the daemon's rate
 
@@ -40,7 +43,7 @@ class Client(Arm):
         self._close = weakref.finalize(self, self._session.close)  # also when it is forgotten
         self._next_state = 0.0
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> "Self":
         return self
 
     def __exit__(self, *exception: object) -> None:

@@ -1,6 +1,6 @@
 """The states that the daemon publishes, one a tick."""
 
-from typing import Self
+from typing import TYPE_CHECKING
 
 import msgspec
 import zmq
@@ -10,6 +10,9 @@ from controlsvc.errors import NoDaemon
 from controlsvc.protocol.endpoint import Endpoint
 from controlsvc.protocol.keys import ClientKey
 from controlsvc.protocol.state import State
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 BACKLOG = 20_000  # states that wait for a slow reader; later ones are dropped
 
@@ -31,7 +34,7 @@ class Subscription:
             self.close()
             raise
 
-    def __iter__(self) -> Self:
+    def __iter__(self) -> "Self":
         return self
 
     def __next__(self) -> State:
@@ -47,7 +50,7 @@ class Subscription:
     def close(self) -> None:
         self._socket.close()
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> "Self":
         return self
 
     def __exit__(self, *exception: object) -> None:

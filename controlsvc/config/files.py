@@ -4,12 +4,13 @@ import os
 import re
 import shutil
 import tempfile
-import tomllib
 from collections.abc import Iterator, Mapping, MutableMapping
 from contextlib import suppress
 from functools import reduce
 from pathlib import Path
 from typing import Any
+
+import tomli
 
 from controlsvc.config.checking import Problem, check_table, file_error, subkey
 from controlsvc.config.groups import check_grouped
@@ -96,14 +97,14 @@ def update_robot_file(
     path = Path(path).resolve()  # through a link, change the file and keep the link
     before = _read_text(path)
     _check(str(path), before)
-    meant = _leaves(tomllib.loads(_plain(before)))
+    meant = _leaves(tomli.loads(_plain(before)))
     for key, value in changes.items():
         meant = {k: v for k, v in meant.items() if k[: len(key)] != key} | _leaves(value, key)
     # Beneath a dotted key tomlkit gives a new table the wrong header, so there it goes inline.
     for inline in False, True:
         after = _edited(_plain(before), changes, inline)
-        with suppress(tomllib.TOMLDecodeError):
-            if _leaves(tomllib.loads(after)) == meant:
+        with suppress(tomli.TOMLDecodeError):
+            if _leaves(tomli.loads(after)) == meant:
                 break
     else:
         lines = (f"{reduce(subkey, key, '')} = {value!r}" for key, value in changes.items())
@@ -196,14 +197,14 @@ def _parse_toml(source: str, text: str) -> dict[str, Any]:
         f"{shown(source, 300)} nests more than {MAX_NESTING} levels deep. "
         "Check its brackets and its dotted keys."
     )
-    # tomllib's time and memory grow with the square of a dotted key's length.
+    # tomli's time and memory grow with the square of a dotted key's length.
     if _LONG_KEY.search(_STRING_OR_COMMENT.sub("_", text)):
         raise too_deep
     try:
-        values = tomllib.loads(text)
+        values = tomli.loads(text)
     except RecursionError:
         raise too_deep from None
-    except tomllib.TOMLDecodeError as error:
+    except tomli.TOMLDecodeError as error:
         raise RobotFileError(_syntax_message(source, text, str(error))) from None
     except ValueError:  # Python's own limit on decimal digits
         raise _too_long(source, "A whole number") from None

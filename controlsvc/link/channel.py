@@ -8,13 +8,16 @@ Notices have a socket of their own so that a gap in the records cannot lose one.
 import math
 import socket
 from contextlib import suppress
-from typing import Self
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from controlsvc import errors
 from controlsvc.config.schema import Robot
 from controlsvc.driver import DriverInfo, DriverOptions
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 MAX_PACKET_BYTES = 1 << 17  # above the largest notice
 BACKLOG_S = 2.0  # of records that wait for a slow gateway
@@ -48,7 +51,7 @@ class StartFailed(msgspec.Struct, frozen=True, tag=True):
     message: str
 
     @classmethod
-    def of(cls, error: errors.ControlError) -> Self:
+    def of(cls, error: errors.ControlError) -> "Self":
         return cls(type(error).__name__, error.code, error.message)
 
     def error(self) -> errors.ControlError:

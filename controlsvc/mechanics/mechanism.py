@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Mapping
-from typing import Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,6 +26,9 @@ from controlsvc.mechanics.urdf import UrdfSource, read_urdf
 from controlsvc.mechanics.vectors import Vector
 from controlsvc.pose import Array, Pose, as_vector
 from controlsvc.text import choices
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 _QUANTITIES = {"q": "position", "qd": "velocity", "qdd": "acceleration", "tau": "force"}
 
@@ -88,7 +91,7 @@ class Mechanism:
             self._articulated(self._placed(-1.1 + np.cos(np.arange(count)) / 2))
 
     @classmethod
-    def from_urdf(cls, source: UrdfSource, tool: str | None = None, **options: Any) -> Self:
+    def from_urdf(cls, source: UrdfSource, tool: str | None = None, **options: Any) -> "Self":
         """The model in a URDF, given as a path or as bytes, or in an MJCF file.
 
         The options are the constructor's. `gravity` is by default an MJCF's.
@@ -148,7 +151,7 @@ class Mechanism:
 
     def with_payload(
         self, mass: float, center: ArrayLike = (0, 0, 0), frame: str | None = None
-    ) -> Self:
+    ) -> "Self":
         """This model with a point `mass` [kg] added at `center` (3,) [m] in `frame`."""
         mass, point = as_amount("mass", mass, zero=True), tuple(as_vector("center", center, 3))
         model, record = self._copy(), self._frame(frame)
@@ -157,7 +160,7 @@ class Mechanism:
             add_point_mass(link, record, mass, point, link)
         return model
 
-    def with_scaled_masses(self, factor: float) -> Self:
+    def with_scaled_masses(self, factor: float) -> "Self":
         """This model with every link's mass and inertia times `factor`. Armature stays."""
         model = self._copy()
         model._links["mass"] *= as_amount("factor", factor)
@@ -176,7 +179,7 @@ class Mechanism:
         name = self._chain.description.name
         return f"<Model {shown(name)}: {self._count} joints to {shown(self.tool)}>"
 
-    def _copy(self) -> Self:
+    def _copy(self) -> "Self":
         model = copy.copy(self)
         model._links = self.link_records()
         return model

@@ -5,7 +5,7 @@ the daemon's clock. What depends on the robot or on the mode is the controller's
 """
 
 from collections.abc import Iterator
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal
 
 import msgspec
 
@@ -24,6 +24,9 @@ from controlsvc.protocol.checks import (
     check_shapes,
 )
 from controlsvc.shapes import Plane, Shape
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 MAX_CHUNK_POINTS = 128
 MAX_TRAJECTORY_POINTS = 10_000
@@ -52,7 +55,7 @@ class WirePose(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         check_quaternion("quat_xyzw", self.quat_xyzw)
 
     @classmethod
-    def of(cls, pose: Pose) -> Self:
+    def of(cls, pose: Pose) -> "Self":
         return cls(tuple(pose.position.tolist()), tuple(pose.quat_xyzw.tolist()))
 
 
@@ -314,7 +317,7 @@ class FollowTrajectory(JointCommand, frozen=True, kw_only=True, tag="follow_traj
                         code="wrong_length",
                     )
 
-    def pieces(self) -> Iterator[Self]:
+    def pieces(self) -> Iterator["Self"]:
         """The same in pieces that each fit a message, and that the loop can check within a tick."""
         count = len(self.times)
         size = min(MAX_CHUNK_POINTS, max(_NUMBERS_A_PIECE // (1 + 2 * len(self.qs[0])), 1))

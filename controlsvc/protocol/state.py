@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache, partial
 from types import NoneType
-from typing import Annotated, Any, Self, cast, get_args, get_origin, get_type_hints
+from typing import TYPE_CHECKING, Annotated, Any, cast, get_args, get_origin, get_type_hints
 
 import msgspec
 import numpy as np
@@ -14,6 +14,9 @@ from controlsvc.layout import Array3, Array6, Layout, PerJoint
 from controlsvc.names import Law, Mode
 from controlsvc.pose import Array, Pose
 from controlsvc.protocol.description import known_group
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 PER_JOINT = "q", "qd", "tau_commanded", "tau_measured", "external_torque", "temperature", "powered"
 AS_POSE = "a position, then a quaternion x y z w"
@@ -164,7 +167,7 @@ class State:
         return self.groups[known_group(name, self.groups)]
 
     @classmethod
-    def from_wire(cls, wire: dict[str, Any]) -> Self:
+    def from_wire(cls, wire: dict[str, Any]) -> "Self":
         """The state in a map that a daemon of any release published.
 
         Fields from a later release are left out, and those that an earlier one lacks keep their

@@ -3,7 +3,7 @@
 import time
 from collections import deque
 from importlib.metadata import version
-from typing import IO, Self
+from typing import IO, TYPE_CHECKING
 
 import msgspec
 import numpy as np
@@ -15,6 +15,9 @@ from controlsvc.link.description import describe
 from controlsvc.link.tick import TICK
 from controlsvc.protocol.commands import LoopCommand
 from controlsvc.records import layout
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 FLUSH_PERIOD_S = 0.5  # of ticks that a kill can cost, on top of those not yet handed over
 
@@ -53,7 +56,7 @@ class RecordWriter:
         self._gaps = self._add_channel(layout.GAPS, "Gap", layout.GAP_SCHEMA)
         self.flush()
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> "Self":
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -8,7 +8,7 @@ import threading
 from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import datetime, timezone
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -98,7 +98,7 @@ class BlackBox:
 
     def save(self, code: str) -> None:
         """Have what is in memory now saved, under the time and `code`."""
-        stamp = datetime.now(UTC).strftime("%Y%m%dT%H%M%S.%f")[:-3]
+        stamp = datetime.now(timezone.utc).strftime("%Y%m%dT%H%M%S.%f")[:-3]
         try:
             self._jobs.put_nowait((f"{stamp}Z-{code}.mcap", list(self._recent)))
         except queue.Full:

@@ -7,7 +7,7 @@ import time
 import tty
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal
 
 import can
 
@@ -24,6 +24,9 @@ from .bus import EmulatedBus
 from .faults import Faults
 from .rig import Rig
 from .sensors import SensorSockets, SensorTerminal
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 _IDLE_WAIT = 0.002
 # A drive is never descheduled, so a longer stall of this process is left out of its time.
@@ -66,7 +69,7 @@ class Server:
                 self._ends[name] = (SensorSockets if box.on_network else SensorTerminal)(box, held)
             self._held = held.pop_all()
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> "Self":
         return self
 
     def __exit__(self, *error: object) -> None:

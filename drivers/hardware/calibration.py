@@ -87,7 +87,7 @@ def file_changes(
         for key in ("sign", "offset") if offsets else ("sign",):
             place = joint_place(robot, calibration.joint)
             place = ("joints", calibration.joint) if key in at_top else place
-            changes[*place, "drive", key] = getattr(calibration, key)
+            changes[(*place, "drive", key)] = getattr(calibration, key)
     return changes
 
 

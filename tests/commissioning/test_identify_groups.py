@@ -1,11 +1,11 @@
 """`identify` on one group of a robot that has several."""
 
-import tomllib
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pytest
+import tomli
 from numpy.testing import assert_allclose
 
 from controlsvc.commissioning.changes import Change, placed
@@ -81,7 +81,7 @@ def test_one_group_is_fitted_into_its_own_table_while_the_other_holds(pair, monk
 
     assert included.read_bytes() == shipped_robots()["open_manipulator_x"].read_bytes()
     assert "# by the window" in pair.read_text()
-    groups, new = tomllib.loads(pair.read_text())["groups"], load_robot(pair)
+    groups, new = tomli.loads(pair.read_text())["groups"], load_robot(pair)
     assert groups["right"]["joints"]["joint2"]["coulomb"] == pytest.approx(0.16, rel=0.05)
     assert new.joints[:4] == old.joints[:4]
     assert_allclose(new.per_joint("coulomb")[4:], 0.16, rtol=0.05)

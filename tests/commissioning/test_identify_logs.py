@@ -1,10 +1,10 @@
 """`identify --from`, on logs whose torques come from Pinocchio."""
 
-import tomllib
 from dataclasses import replace
 
 import numpy as np
 import pytest
+import tomli
 from numpy.testing import assert_allclose
 
 from controlsvc.commissioning import logs
@@ -114,7 +114,7 @@ def test_gears_that_the_motion_cannot_show_stay_as_declared(path):
     log = path.with_name("log.csv")
     log.write_text(logged(TIME, stiffness=4000, play=0.002, load_friction=0).text())
     assert "hang a weight on its link" in controlsvc("identify", path, "--from", log).words
-    joints = tomllib.loads(path.read_text())["joints"]
+    joints = tomli.loads(path.read_text())["joints"]
     assert joints["joint2"].items() > declared.items()
     assert not {*declared, "load_friction"} & {*joints["joint4"]}
     assert joints["joint3"]["load_friction"] == 0

@@ -2,9 +2,9 @@
 
 import math
 import shutil
-import tomllib
 
 import pytest
+import tomli
 import tomlkit
 
 from controlsvc import ControlError
@@ -141,8 +141,8 @@ def test_one_tool_for_all_groups_is_refused():
 @pytest.mark.parametrize("value", ["", "\0", -1, math.nan, True, [], [{}], {}, {"robot": 1}])
 def test_an_odd_value_in_any_place_loads_or_is_refused_by_name(grouped, value):
     text, changed = grouped.read_text(), grouped.with_name("changed.toml")
-    for place in range(len(list(slots(tomllib.loads(text))))):
-        values = tomllib.loads(text)
+    for place in range(len(list(slots(tomli.loads(text))))):
+        values = tomli.loads(text)
         table, key = list(slots(values))[place]
         if isinstance(key, int) and key > 0:
             continue

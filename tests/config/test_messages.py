@@ -1,8 +1,7 @@
 """A bad robot file gets file, key, value and remedy on one screen."""
 
-import tomllib
-
 import pytest
+import tomli
 import tomlkit
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -129,7 +128,7 @@ any_value = st.recursive(
 )
 @given(data=st.data(), value=any_value)
 def test_any_value_in_any_place_loads_or_is_refused_by_name(sample, data, value):
-    values = tomllib.loads(sample.read_text())
+    values = tomli.loads(sample.read_text())
     places = list(slots(values))
     table, key = places[data.draw(st.integers(0, len(places) - 1))]
     table[key] = value

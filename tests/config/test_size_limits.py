@@ -1,8 +1,7 @@
 """A robot file within its size limit costs little, and ends in a clear error or a robot."""
 
-import tomllib
-
 import pytest
+import tomli
 
 from controlsvc.config import files
 from controlsvc.errors import RobotFileError
@@ -27,8 +26,8 @@ def test_a_huge_number_is_named_as_such(line, number):
     "line", ["{} = 1", "[{}]", "[[{}]]", "x = {{{} = 1}}", 'x = ["""a"""", {{y = "#", {} = 1}}]']
 )
 def test_a_long_dotted_key_never_reaches_the_parser(line, part, monkeypatch):
-    assert tomllib.loads(line.format(".".join([part] * 3)))
-    monkeypatch.setattr(tomllib, "loads", lambda _: pytest.fail("It would take gigabytes."))
+    assert tomli.loads(line.format(".".join([part] * 3)))
+    monkeypatch.setattr(tomli, "loads", lambda _: pytest.fail("It would take gigabytes."))
     with pytest.raises(RobotFileError, match="more than 16 levels"):
         files.parse_settings("robot.toml", line.format(".".join([part] * 20_000)))
 
@@ -36,7 +35,7 @@ def test_a_long_dotted_key_never_reaches_the_parser(line, part, monkeypatch):
 @pytest.mark.parametrize("quotes", ['"{}"', "'{}'", '"""\n{}"""', "'''\n{}'''", '"x" # {}'])
 def test_dots_in_text_and_comments_are_no_key(quotes):
     text = f'format = 1\nname = "x"\nurdf = {quotes.format("a." * 80)}\n'
-    assert files.parse_settings("robot.toml", text).urdf == tomllib.loads(text)["urdf"]
+    assert files.parse_settings("robot.toml", text).urdf == tomli.loads(text)["urdf"]
 
 
 @pytest.mark.parametrize(

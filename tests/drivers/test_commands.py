@@ -7,12 +7,12 @@ import signal
 import subprocess
 import sys
 import time
-import tomllib
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import pytest
+import tomli
 
 from controlsvc.driver import DriverOptions
 from controlsvc.errors import DriverError
@@ -101,7 +101,7 @@ def test_calibrate_writes_the_file_once_the_user_agrees(arm, monkeypatch):
 def test_scan_prints_tables_that_a_robot_file_takes(arm):
     with served(arm) as server:
         code, output, _ = run("scan", server.devices["arm"], "--family", "damiao")
-    tables = [tomllib.loads(line)["drive"] for line in output.splitlines() if "drive =" in line]
+    tables = [tomli.loads(line)["drive"] for line in output.splitlines() if "drive =" in line]
     assert (code, [table["id"] for table in tables]) == (0, [1, 2, 3])
     emulated(edited(arm, {"joints.elbow.drive": tables[1]})).open()
 

@@ -90,9 +90,9 @@ def test_the_spatial_arm_has_the_worked_solutions():
         (-1, -1): [-2.841593, -0.5, -1, -2.741593, 0.8, -0.2],
     }
     for arm, q in worked.items():
-        assert found[*arm, 1] == to_6_decimals(q)
+        assert found[(*arm, 1)] == to_6_decimals(q)
         flipped = np.multiply(q, [1, 1, 1, 1, -1, 1]) + np.pi * np.array([0, 0, 0, 1, 0, 1])
-        assert apart(found[*arm, -1], flipped) < 1e-6
+        assert apart(found[(*arm, -1)], flipped) < 1e-6
     [only] = solver.solve(pose, configuration=(1, -1, 1))
     assert (only.q == found[1, -1, 1]).all()
 

@@ -34,7 +34,8 @@ MAY_IMPORT = {
     "protocol.description protocol.state",
     "controlsvc/runtime": "collision compiling config control driver jit link mechanics robot "
     "protocol.checks protocol.commands protocol.description",
-    "controlsvc/records": "config driver link protocol runtime.controller",
+    "controlsvc/drawing": "config.shapes mechanics protocol",
+    "controlsvc/records": "config drawing driver link protocol runtime.controller",
     "controlsvc/service": "config driver link protocol records runtime.realtime",
     "controlsvc/view": "client config loading.meshes mechanics protocol",
     "drivers": "config driver robot transmission",
@@ -99,6 +100,7 @@ def test_the_drivers_import_each_other_in_no_circle():
     ("program", "unwanted"),
     [
         ("from controlsvc import Client, Pose", {"numba", "can", "mujoco", "bs4"}),
+        ("import controlsvc.drawing", {"numba", "trimesh", "zmq"}),
         ("import controlsvc.service.daemon", {"numba", "trimesh", "collada"}),
         ("import controlsvc.runtime.loop", {"zmq", "mcap", "trimesh", "collada"}),
         ("import controlsvc.cli.run", {"trimesh", "collada"}),

@@ -23,7 +23,9 @@ from controlsvc.link.tick import TICK, GroupRecord, Tick, sizes_of
 
 FORMAT_VERSION = 1  # a new field or channel needs no new version: readers go by the stored schema
 
+PROFILE = "ros2"  # `rosbags` opens no other
 METADATA = "controlsvc"
+ENDING = "controlsvc_ending"  # metadata of an indexed copy, if the original was not whole
 DESCRIPTION, SETUP = "description.json", "setup.msgpack"
 TICKS, REQUESTS, GAPS = "/ticks", "/requests", "/gaps"
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import IO, Any, NamedTuple
 
 import msgspec
@@ -100,8 +101,8 @@ def decode_requests(messages: bytes) -> Iterator[Request]:
 class RecordReader:
     """One pass over a record, in constant memory.
 
-    Once `blocks` has ended, `complete` says whether all was read, and `damaged` whether something
-    worse than a cut, as a kill leaves, is the reason why not.
+    Once `blocks` or `contents` has ended, `complete` says whether all was read, and `damaged`
+    whether something worse than a cut, as a kill leaves, is the reason why not.
     """
 
     def __init__(self, file: IO[bytes], name: str) -> None:
@@ -111,11 +112,13 @@ class RecordReader:
         self._parts = self._whole_parts(file)
         metadata: dict[str, str] = {}
         self._attachments: dict[str, bytes] = {}
+        self._head: list[mcap.McapRecord] = []
         first = None
         for part in self._parts:
             if isinstance(part, _Chunk):
                 first = part
                 break
+            self._head.append(part)
             if isinstance(part, mcap.Metadata) and part.name == layout.METADATA:
                 metadata = part.metadata
             elif isinstance(part, mcap.Attachment):
@@ -154,16 +157,30 @@ class RecordReader:
             for part in self._parts:
                 if isinstance(part, _Chunk):
                     yield self._block(part)
-                elif isinstance(part, mcap.Footer):
-                    self.complete = True
         except _DAMAGE:
             raise self._error("has a message that does not fit its schema.") from None
+
+    def contents(self) -> Iterator[mcap.McapRecord]:
+        """In place of `blocks`: the metadata, the attachments, and what the chunks hold."""
+        try:
+            for part in chain(self._head, [self._first], self._parts):
+                if isinstance(part, _Chunk):
+                    yield from breakup_chunk(part.source)
+                elif isinstance(part, mcap.Metadata | mcap.Attachment):
+                    yield part
+        except _DAMAGE:
+            raise self._error("has a chunk that holds no messages.") from None
 
     def _whole_parts(self, file: IO[bytes]) -> Iterator[mcap.McapRecord | _Chunk]:
         """The file's top-level records, up to the first that is damaged."""
         stream = StreamReader(file, emit_chunks=True, record_size_limit=MAX_CHUNK_BYTES)
+        ending = None
         try:
             for part in stream.records:
+                if isinstance(part, mcap.Metadata) and part.name == layout.ENDING:
+                    ending = part.metadata.get("ending")
+                elif isinstance(part, mcap.Footer):
+                    self.complete, self.damaged = ending is None, ending == "damage"
                 if not isinstance(part, mcap.Chunk):
                     yield part
                     continue

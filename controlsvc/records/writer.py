@@ -15,6 +15,7 @@ from controlsvc.link.description import describe
 from controlsvc.link.tick import TICK
 from controlsvc.protocol.commands import LoopCommand
 from controlsvc.records import layout
+from controlsvc.records.ros_channels import RosChannels
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -41,7 +42,7 @@ class RecordWriter:
         columns = layout.columns(setup)
         self._positions = layout.byte_positions(columns)
         release = version("controlsvc")
-        mcap.start(library=f"controlsvc {release}")
+        mcap.start(layout.PROFILE, f"controlsvc {release}")
         mcap.add_metadata(
             layout.METADATA, {"format": str(layout.FORMAT_VERSION), "version": release}
         )
@@ -54,6 +55,7 @@ class RecordWriter:
         self._ticks = self._add_channel(layout.TICKS, "Tick", layout.tick_schema(columns))
         self._requests = self._add_channel(layout.REQUESTS, "Request", layout.REQUEST_SCHEMA)
         self._gaps = self._add_channel(layout.GAPS, "Gap", layout.GAP_SCHEMA)
+        self._ros = RosChannels(mcap, robot)
         self.flush()
 
     def __enter__(self) -> "Self":
@@ -71,7 +73,7 @@ class RecordWriter:
         ticks = np.frombuffer(records, TICK)
         bodies = ticks.view(np.uint8).reshape(-1, TICK.itemsize).take(self._positions, axis=1)
         heads = ticks[["tick", "time", "last_request"]].tolist()
-        for (tick, now, last_request), body in zip(heads, bodies, strict=True):
+        for row, ((tick, now, last_request), body) in enumerate(zip(heads, bodies, strict=True)):
             stamp = self._epoch_ns + round(now * 1e9)
             if self._next_tick is not None and tick > self._next_tick:
                 gap = layout.GAP.pack(layout.CDR_HEADER, self._next_tick, tick - self._next_tick)
@@ -83,6 +85,8 @@ class RecordWriter:
                 head = layout.REQUEST_HEAD.pack(layout.CDR_HEADER, number, tick, len(text))
                 self._mcap.add_message(self._requests, stamp, head + text, stamp)
             self._mcap.add_message(self._ticks, stamp, layout.CDR_HEADER + body.tobytes(), stamp)
+            if self._ros.is_due(now):
+                self._ros.write(stamp, ticks[row])
             if now >= self._next_flush:
                 self._next_flush = now + FLUSH_PERIOD_S
                 self.flush()
@@ -101,5 +105,7 @@ class RecordWriter:
         schema = self._mcap.register_schema(
             f"controlsvc_msgs/msg/{name}", "ros2msg", definition.encode()
         )
-        channel: int = self._mcap.register_channel(topic, "cdr", schema)
+        channel: int = self._mcap.register_channel(
+            topic, "cdr", schema, {"offered_qos_profiles": ""}
+        )
         return channel

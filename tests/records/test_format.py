@@ -77,13 +77,13 @@ def test_the_record_holds_the_whole_robot(run):
         assert reader.setup().drives.bus_names == tuple(robot.settings.buses)
 
 
-def test_an_independent_ros_2_decoder_reads_every_channel(run):
+def test_an_independent_ros_2_decoder_reads_every_channel_of_our_own(run):
     path = run[0]
     record = load_record(path)
     messages = {"/ticks": [], "/requests": [], "/gaps": []}
     with path.open("rb") as file:
         reader = make_reader(file, validate_crcs=True, decoder_factories=[DecoderFactory()])
-        for _, channel, _, message in reader.iter_decoded_messages():
+        for _, channel, _, message in reader.iter_decoded_messages(list(messages)):
             messages[channel.topic].append(message)
     for name, array in record.arrays.items():
         values = [getattr(message, name) for message in messages["/ticks"]]

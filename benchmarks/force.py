@@ -9,7 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from benchmarks.accuracy import table
-from benchmarks.scenarios import Trial, altered, shifted
+from benchmarks.scenarios import Trial, altered, shifted, with_gears
 from controlsvc import Pose
 from controlsvc.config.sensors import SensorSettings
 from controlsvc.errors import MoveFailed, Refused
@@ -34,11 +34,9 @@ def with_sensor(robot: Robot | str, family: str = "ati", **keys: Any) -> Robot:
     return with_sensors(robot, description)
 
 
-def with_gears(robot: Robot | str) -> Robot:
+def with_true_gears(robot: Robot | str) -> Robot:
     """`robot` with about the gears that `identify` finds on the geared plant."""
-    robot = altered(robot, joints={"load_friction": 0.25, "backlash": 0.003})
-    joints = (replace(joint, gear_stiffness=joint.rated_torque / 0.004) for joint in robot.joints)
-    return replace(robot, joints=tuple(joints))
+    return with_gears(altered(robot), 1.0, load_friction=0.25)
 
 
 class Table:
@@ -116,7 +114,7 @@ _SURFACES = {"2,000 N/m": 2000.0, "10,000 N/m": 10_000.0, "rigid": math.inf}
 
 def ready(name: str, family: str | None) -> Trial:
     """Near home on the geared plant, with its gears declared. The Panda has no emulators."""
-    robot = with_gears(name) if family is None else with_sensor(with_gears(name), family)
+    robot = with_true_gears(name) if family is None else with_sensor(with_true_gears(name), family)
     arm = Trial(robot, "geared", "mujoco" if name == "panda" else "emulated")
     arm.enable()
     posture = robot.per_joint("home") + _AWAY * (-1) ** np.arange(len(robot.joints))

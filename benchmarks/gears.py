@@ -12,7 +12,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -36,11 +36,11 @@ class Lap(NamedTuple):
 
 
 @cache
-def identified(name: str, driver: str = "emulated") -> Robot:
+def identified(name: str, driver: str = "emulated", **flaws: Any) -> Robot:
     """As `controlsvc identify` leaves a copy of the shipped file."""
     with TemporaryDirectory() as folder:
         path = shutil.copytree(shipped_robots()[name].parent, Path(folder, name)) / "robot.toml"
-        arm = Trial(load_robot(path), "geared", driver)
+        arm = Trial(load_robot(path), "geared", driver, **flaws)
         tour = plan_tour(arm.robot, q=arm.state().q, span=0.7, speed=0.8, legs=24)
         legs = measure(arm, arm.robot, tour, lambda _: None)
         identify(arm.robot, tour, legs, payload=False).write(path)

@@ -1,21 +1,17 @@
 """How well `weigh()` finds unknown loads on the geared plant: `python -m benchmarks.weighing`."""
 
 import argparse
-import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from benchmarks.gears import identified
 from benchmarks.scenarios import Trial
-from controlsvc.commissioning.excitation import plan_tour
-from controlsvc.commissioning.identification import identify_tour, measure
 from controlsvc.errors import ControlError, MoveFailed
 from controlsvc.pose import Array
-from controlsvc.robot import Robot, load_robot, shipped_robots
+from controlsvc.robot import Robot, load_robot
 from controlsvc_drivers.plant import Payload
 
 Random = np.random.Generator
@@ -48,17 +44,6 @@ def other_gears(count: int, random: Random) -> dict[str, Any]:
         "cogging_pitch": random.uniform(0.01, 0.06),
         "backlash": random.uniform(0.001, 0.006),
     }
-
-
-def identified(name: str, driver: str, folder: Path, **flaws: Any) -> Robot:
-    """The shipped robot after `controlsvc identify` on the geared plant."""
-    path = shutil.copytree(shipped_robots()[name].parent, folder / name) / "robot.toml"
-    robot = load_robot(path)
-    arm = Trial(robot, "geared", driver, **flaws)
-    tour = plan_tour(robot, robot.groups[0], arm.state().q, span=0.7, speed=0.8, legs=24)
-    measured = measure(arm, robot, tour, lambda *_: None)
-    identify_tour(robot, tour, measured, payload=False)[0].write(path, real_arm=False)
-    return load_robot(path)
 
 
 def _draw(arm: Trial, heaviest: float, random: Random) -> tuple[Array, Payload]:
@@ -132,18 +117,17 @@ def main() -> None:
     for name in options.robots:
         robot, random = load_robot(name), np.random.default_rng(options.seed)
         flaws = other_gears(len(robot.joints), random) if options.other_gears else {}
-        with tempfile.TemporaryDirectory() as folder:
-            fitted = identified(name, options.driver, Path(folder), **flaws)
-            for label, file, baseline in (
-                ("shipped, empty hand first", robot, True),
-                ("identified", fitted, False),
-                ("shipped", robot, False),
-            ):
-                run = options.driver, baseline, options.cases, options.seed
-                cases = list(weigh_loads(file, *run, **flaws))
-                print(f"{name}, {label}: {summary(cases)}", flush=True)
-                for case in (case for case in cases if case.trouble):
-                    print(f"  {case.mass:.3f} kg: {case.trouble}")
+        fitted = identified(name, options.driver, **flaws)
+        for label, file, baseline in (
+            ("shipped, empty hand first", robot, True),
+            ("identified", fitted, False),
+            ("shipped", robot, False),
+        ):
+            run = options.driver, baseline, options.cases, options.seed
+            cases = list(weigh_loads(file, *run, **flaws))
+            print(f"{name}, {label}: {summary(cases)}", flush=True)
+            for case in (case for case in cases if case.trouble):
+                print(f"  {case.mass:.3f} kg: {case.trouble}")
 
 
 if __name__ == "__main__":

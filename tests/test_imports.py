@@ -37,6 +37,7 @@ MAY_IMPORT = {
     "controlsvc/drawing": "config.shapes mechanics protocol",
     "controlsvc/records": "config drawing driver link protocol runtime.controller",
     "controlsvc/service": "config driver link protocol records runtime.realtime",
+    "controlsvc/ros": "client drawing protocol",
     "controlsvc/view": "client config loading.meshes mechanics protocol",
     "drivers": "config driver robot transmission",
 }
@@ -104,6 +105,7 @@ def test_the_drivers_import_each_other_in_no_circle():
         ("import controlsvc.service.daemon", {"numba", "trimesh", "collada"}),
         ("import controlsvc.runtime.loop", {"zmq", "mcap", "trimesh", "collada"}),
         ("import controlsvc.cli.run", {"trimesh", "collada"}),
+        ("import controlsvc.cli.ros, controlsvc.ros.bridge", {"numba", "trimesh"}),
     ],
 )
 def test_a_process_loads_only_what_it_needs(program, unwanted):

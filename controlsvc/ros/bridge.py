@@ -25,9 +25,11 @@ _log = logging.getLogger(__name__)
 
 
 class Bridge:
-    """Args:
-    rate: [Hz] of the states.
-    model: publish joint_states, tf and robot_description too.
+    """Joins one daemon to one node, in one thread.
+
+    Args:
+        rate: [Hz] of the states.
+        model: publish joint_states, tf and robot_description too.
     """
 
     def __init__(

@@ -1,7 +1,6 @@
 """Carries out commands from ROS, and holds the lease for as long as they come."""
 
 import logging
-import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -39,7 +38,8 @@ class Commander:
         self._client, self._robot, self._refusals = client, robot, refusals
         self._arms = {"": client, **{name: client.group(name) for name in robot.groups if name}}
         self._turns, self._twists = Turns(client.now), TwistGuard(client.now)
-        self._in_control, self._commanded = False, -math.inf
+        self._in_control = False
+        self._wanted_lease: float | None = None  # when; it may be held from then until a release
         self._posted: set[str] = set()  # the topics whose setpoints the daemon may yet refuse
         self._runs: dict[str, int] = {}  # by group, the number of a trajectory under way
         self._joint_setpoints: dict[str, float] = {}
@@ -69,9 +69,10 @@ class Commander:
         """Carry out or refuse each of `batch`. Of a stream's setpoints, only the newest counts."""
         self._follow_runs(state)
         self._twists.age()
-        idle = not self._runs and self._client.now() - self._commanded > IDLE_S
-        if idle or _hindrance(state):  # at once then, or nobody could enable the arm
-            self._let_go()
+        if self._wanted_lease is not None:
+            idle = not self._runs and self._client.now() - self._wanted_lease > IDLE_S
+            if idle or _hindrance(state):  # at once then, or nobody could enable the arm
+                self._let_go()
         newest = {_stream_of(received) or index: received for index, received in enumerate(batch)}
         for received in sorted(newest.values(), key=_takes_long):
             try:
@@ -84,7 +85,7 @@ class Commander:
                 self._refused(received.topic, error)
 
     def forget(self) -> None:
-        """The daemon or the lease is gone, so every stream must begin anew."""
+        """The daemon or the lease may be gone, so every stream must begin anew."""
         self._in_control = False
         self._turns.end_all()
         self._twists.interrupt_all()
@@ -101,7 +102,7 @@ class Commander:
     def _trajectory(self, received: Received, state: State) -> None:
         message: ros.JointTrajectory = received.message
         if not message.points:
-            if not state.stopped:
+            if not _hindrance(state):
                 self._client.stop()
                 _log.warning("An empty trajectory stopped the arm, until `controlsvc enable`.")
             return
@@ -170,9 +171,8 @@ class Commander:
     def _twist(self, group: str, received: Received, state: State) -> None:
         message: ros.TwistStamped = received.message
         checks.lead_of(received)
-        given = as_vector(
-            "twist", ros.xyz(message.twist.linear) + ros.xyz(message.twist.angular), 6
-        )
+        parts = ros.xyz(message.twist.linear) + ros.xyz(message.twist.angular)
+        given = as_vector("twist", parts, 6)
         tool = self._robot.frame(self._robot.groups[group].tool)
         if along_tool := message.header.frame_id == tool:
             axes = _of(state, group).tool_offset.rotation.T
@@ -215,16 +215,16 @@ class Commander:
         self._posted.add(received.topic)
 
     def _hold_lease(self) -> None:
+        self._wanted_lease = self._client.now()
         if not self._in_control:
             self._client.take_control()
             self._in_control = True
-        self._commanded = self._client.now()
 
     def _let_go(self) -> None:
-        if self._in_control:
-            self.forget()
-            with suppress(Refused):  # it was lost already
-                self._client.release()
+        self.forget()
+        with suppress(Refused):  # it was lost already
+            self._client.release()
+        self._wanted_lease = None
 
     def _refused(self, topic: str, error: ControlError) -> None:
         self._refusals.add(topic, error)

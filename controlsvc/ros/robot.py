@@ -32,9 +32,11 @@ class Named:
 
 
 class RosRobot:
-    """Attributes:
-    groups: by name; a robot that names none has one, under "".
-    width_joints: by group, the name under which its gripper's width [m] passes for a joint.
+    """Names for what is published, and the meaning of those in a command.
+
+    Attributes:
+        groups: by name; a robot that names none has one, under "".
+        width_joints: by group, the name under which its gripper's width [m] passes for a joint.
     """
 
     def __init__(self, robot: Description, model: RobotModel, frame_prefix: str = "") -> None:

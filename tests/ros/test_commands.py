@@ -201,6 +201,21 @@ def test_a_publisher_that_dies_leaves_the_arm_holding_and_the_lease_free(yam):
     assert yam.shift()[2] - last < 0.015
 
 
+def test_a_lease_that_outlived_a_silent_daemon_is_let_go(yam):
+    yam.send(("target_pose", at_tool(yam)))
+    yam.commander.forget()
+    assert yam.arm.held
+    yam.stream(1.1)
+    assert not yam.arm.held
+
+
+def test_empty_trajectories_cannot_flood_the_log(yam, caplog):
+    yam.stream(0.2, path([], []))
+    yam.arm.disable(force=True)
+    yam.stream(0.2, path([], []))
+    assert len(caplog.messages) == 1
+
+
 def test_one_source_has_the_arm_at_a_time_and_another_may_have_the_gripper(yam):
     first = "target_pose", at_tool(yam, [0, 0, 0.03]), 1
     second = "target_pose", at_tool(yam, [0, 0, -0.01]), 2
@@ -286,7 +301,8 @@ def test_a_finger_joint_of_the_urdf_commands_the_width(yam):
     assert yam.arm.state().gripper.width == pytest.approx(0.06, abs=0.002)
 
 
-def test_two_arms_take_commands_apart_or_together(pair):
+def test_two_arms_take_commands_apart_or_together(pair, caplog):
+    caplog.set_level(logging.INFO)
     left, right = ([f"{side}_{name}" for name in NAMES] for side in ("left", "right"))
     tool = pair.start.group("right").pose
     in_own_base = tool.position + np.array([0, 0.305, 0.03])
@@ -313,6 +329,7 @@ def test_two_arms_take_commands_apart_or_together(pair):
     pair.stream(2)
     assert abs(pair.moved()).max() < 0.002
     assert not pair.arm.held
+    assert caplog.messages[1::2] == ["The trajectory ended: arrived"] * 2
 
 
 def test_a_flood_of_refusals_makes_a_few_lines_that_count_them_all(caplog):

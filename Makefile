@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: demo test test-socketcan lint bench set-up-base set-up-dev set-up-test
+.PHONY: demo test test-oldest test-socketcan lint bench set-up-base set-up-dev set-up-test
 
 demo: set-up-base
 	$(BIN)/controlsvc demo
@@ -9,6 +9,9 @@ test: set-up-test
 	$(BIN)/python -m pytest -n 2 --dist worksteal
 	$(BIN)/coverage run -m pytest -q -k 'interpreted or every_event' tests/runtime
 	$(BIN)/coverage report
+
+test-oldest:
+	tools/test-oldest $(or $(PYTHON),python3.10)
 
 test-socketcan: set-up-dev
 	tests/socketcan/run $(BIN)/python

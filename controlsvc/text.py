@@ -35,3 +35,8 @@ def choices(word: object, known: Iterable[str]) -> str:
 def bare(name: str) -> str:
     """A name for a message, in quotes only if it needs them."""
     return name if re.fullmatch(r"[\w-]{1,60}", name, re.ASCII) else shown(name, 60)
+
+
+def fixed(value: float, digits: int) -> str:
+    """A number with `digits` after the point, and never a minus before a zero."""
+    return f"{round(float(value), digits) + 0.0:.{digits}f}"

@@ -10,7 +10,7 @@ Installs controlsvc into /opt/controlsvc, with a user, a systemd unit, and CAN a
 Settings that exist already are kept.
 
   --no-package  Install the system files only.
-  PYTHON=...    The interpreter: 3.11 or later, outside /home. The default is python3.
+  PYTHON=...    The interpreter: 3.10 or later, outside /home. The default is python3.
   DESTDIR=...   Put the files under this folder, and leave the running system alone.
 END
 }
@@ -40,8 +40,8 @@ if [ -z "$root" ]; then
 fi
 
 if [ $package = yes ]; then
-    "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
-        fail "It needs Python 3.11 or later. Name one with PYTHON=/path/to/python3."
+    "$python" -c 'import sys; sys.exit(sys.version_info < (3, 10))' ||
+        fail "It needs Python 3.10 or later. Name one with PYTHON=/path/to/python3."
     case "$root$("$python" -c 'import sys; print(sys.base_prefix)')" in
     /home/* | /root/*) fail "The service cannot see a Python in a home folder. Use PYTHON=/usr/bin/python3." ;;
     esac

@@ -1,6 +1,7 @@
 """`pytest --hil ROBOT.toml`: the driver contract, on real hardware, in place of all other tests.
 
-pytest loads this wherever controlsvc is installed, so it imports nothing more.
+pytest loads this wherever controlsvc is installed, so it imports nothing more. Its types are
+in quotes for pytest 6, which ROS 2 Humble has and which lacks them.
 """
 
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 import pytest
 
 
-def pytest_addoption(parser: pytest.Parser) -> None:
+def pytest_addoption(parser: "pytest.Parser") -> None:
     group = parser.getgroup("controlsvc", "hardware in the loop")
     group.addoption(
         "--hil", metavar="ROBOT", help="Test the real arm of this robot file, read-only."
@@ -23,7 +24,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
 
 
-def pytest_configure(config: pytest.Config) -> None:
+def pytest_configure(config: "pytest.Config") -> None:
     if config.getoption("hil"):
         config.args = [str(Path(__file__).parent / "contract" / "hil.py")]
         config.option.importmode = "importlib"

@@ -54,7 +54,7 @@ def jog(arm, typed):
                 twist, pressed_at = TWISTS[keys[-1]], arm.now()
             if (idle := arm.now() - pressed_at) < 2 * HOLD_S:
                 arm.servo_twist(twist if idle < HOLD_S else np.zeros(6))
-            print(*(f"{x:z7.3f}" for x in arm.state().pose.position), "m", end="\r", flush=True)
+            print(*(f"{x:7.3f}" for x in arm.state().pose.position), "m", end="\r", flush=True)
         except Refused as refusal:
             pressed_at = -np.inf
             print(f"\n{refusal.message}")

@@ -55,3 +55,20 @@ def test_the_first_programs_move_the_tool(page, rise, monkeypatch):
     exec(re.search(r"```python\n(.*?)```", text(page), re.DOTALL)[1], names)
     start, end = (arm.state().pose.position[2] for arm in (Lockstep("panda"), names["arm"]))
     assert end - start == pytest.approx(rise, abs=0.002)
+
+
+def test_no_install_command_looks_for_our_name_on_an_index():
+    """It is on none, so such a command finds nothing, or a stranger's package."""
+    sources = [
+        path
+        for folder in ("controlsvc", "drivers", "examples", "deploy", "tools", "integrations")
+        for path in (ROOT / folder).rglob("*")
+        if path.is_file() and path.suffix in ("", ".py", ".sh", ".md")
+    ]
+    command = re.compile(r"\b(?:pip[x3]? install|uv (?:add|tool install)|poetry add)\b([^`#\n]*)")
+    by_name = re.compile(r"""(?<![\w/.$-])(lerobot\S*)?controlsvc(?![\w/-]|(\[.*?\])? @ git\+)""")
+    assert by_name.search(" 'controlsvc[view]'")
+    assert not by_name.search(" 'controlsvc[view] @ git+https://example.org/controlsvc.git'")
+    found = [(path.name, rest) for path in PAGES + sources for rest in command.findall(text(path))]
+    assert len(found) > 10
+    assert [(name, rest) for name, rest in found if by_name.search(rest)] == []

@@ -10,10 +10,11 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-BASICS = "errors", "layout", "names", "pose", "shapes", "text", "turns"
+BASICS = "children", "errors", "layout", "names", "pose", "shapes", "text", "turns"
 
 # What each part may import, besides itself and the basics. `cli` may import anything.
 MAY_IMPORT = {
+    "controlsvc/children.py": "",
     "controlsvc/layout.py": "",
     "controlsvc/names.py": "",
     "controlsvc/pose.py": "",

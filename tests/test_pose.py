@@ -12,7 +12,11 @@ from controlsvc import ControlError, Pose
 def random_poses(count):
     random = np.random.default_rng(0)
     half_turns = Rotation.from_rotvec(np.pi * np.eye(3))
-    for turn in *half_turns, Rotation.identity(), *Rotation.random(count, rng=random):
+    for turn in (
+        *half_turns,
+        Rotation.identity(),
+        *Rotation.from_quat(random.normal(size=(count, 4))),
+    ):
         yield Pose(position=random.normal(size=3), quat_xyzw=turn.as_quat()), turn
 
 

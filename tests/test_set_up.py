@@ -11,11 +11,12 @@ REAL = ["bash", "dirname", "env", "grep", "readlink", "ln", "touch", "rm", "mkdi
 PYTHON = """
 case "$*" in
 *"< (3, 11)"*) exit {too_old};;
+*"< (3, 10)"*) exit 0;;
 *version_info*) echo 3.12;;
 *ensurepip*) [ -e "$MACHINE/bin/python3.12-venv" ];;
 *ruckig*) exit 1;;
 *executable_path*) echo "$MACHINE/offered/chromium";;
-"-m venv"*) mkdir -p .venv/bin; cp "$0" .venv/bin/python;;
+"-m venv"*) [ "$3" != --clear ] || rm -rf .venv; mkdir -p .venv/bin; cp "$0" .venv/bin/python;;
 -m*) echo "$*" >>"$MACHINE/log";;
 esac
 """
@@ -83,6 +84,17 @@ def test_the_demo_installs_nothing_that_only_tests_need(machine):
     ran = machine.set_up("base")
     assert ran.endswith("--editable .\n")
     assert not any(word in ran for word in ("gcc", "systemd", "chromium"))
+
+
+def test_the_demo_takes_python_3_10_and_the_tests_then_replace_it(machine):
+    machine.stub("bin/python3", PYTHON.format(too_old=1))
+    machine.stub("offered/python3.11", PYTHON.format(too_old=0))
+    assert "python3.11" not in machine.set_up("base")
+    assert machine.set_up("base") == ""
+    assert "python3.11" in machine.set_up("dev")
+    installed = machine.folder / "project/.venv/bin/python"
+    assert installed.read_text() == (machine.folder / "offered/python3.11").read_text()
+    assert machine.set_up("base") == ""
 
 
 def test_ubuntu_gets_a_newer_python_and_no_snap(machine):

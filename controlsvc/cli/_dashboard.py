@@ -10,6 +10,7 @@ from rich.text import Text
 
 from controlsvc.protocol.description import DaemonInfo, Description
 from controlsvc.protocol.state import State
+from controlsvc.text import fixed
 
 _BAR_CELLS = 9
 _WARM, _HOT = 0.8, 0.95  # shares of a limit
@@ -47,12 +48,12 @@ def _joints(robot: Description, state: State, gap: int) -> Table:
         power = "on" if state.powered[i] else "off"
         table.add_row(
             _text(name),
-            f"{state.q[i]:z8.4f}",
+            fixed(state.q[i], 4).rjust(8),
             _slider(state.q[i], limits.lower[i], limits.upper[i]),
-            _graded(f"{state.qd[i]:z6.2f}", abs(state.qd[i]) / limits.max_velocity[i]),
-            f"{state.tau_commanded[i]:z7.2f}",
+            _graded(fixed(state.qd[i], 2).rjust(6), abs(state.qd[i]) / limits.max_velocity[i]),
+            fixed(state.tau_commanded[i], 2).rjust(7),
             _graded(f"{load:.0%}", load),
-            f"{state.external_torque[i]:z.2f}",
+            fixed(state.external_torque[i], 2),
             _graded(f"{heat:.0f}" if heat else "-", heat / limits.max_temperature_c[i]),
             _text("error", "red") if name in state.drive_errors else power,
         )
@@ -92,7 +93,7 @@ def _clearance(states: Sequence[State]) -> Iterator[tuple[str, Text]]:
         distance, pair = min(found)
         acts = any(name.startswith("clearance:") for each in states for name in each.limits)
         style = "red" if distance < 0 else "yellow" if acts else ""
-        yield "Clearance", _text(f"{1e3 * distance:z.1f} mm, {' to '.join(pair)}", style)
+        yield "Clearance", _text(f"{fixed(1e3 * distance, 1)} mm, {' to '.join(pair)}", style)
 
 
 def _tracking(state: State) -> Iterator[tuple[str, Text]]:
@@ -107,7 +108,7 @@ def _doings(state: State) -> Iterator[tuple[str, Text]]:
     if move := state.move:
         yield "Move", _text(f"{move.status}, {move.progress:.0%}")
     if gripper := state.gripper:
-        reading = f"{1e3 * gripper.width:.1f} mm, {gripper.force:z.1f} N"
+        reading = f"{1e3 * gripper.width:.1f} mm, {fixed(gripper.force, 1)} N"
         yield "Gripper", _text(f"{reading} {gripper.error or ''}", "red" if gripper.error else "")
 
 
@@ -129,7 +130,7 @@ def _graded(text: str, share: float) -> Text:
 
 
 def _row(values: Iterable[float], digits: int) -> str:
-    return " ".join(f"{value:z.{digits}f}" for value in values)
+    return " ".join(fixed(value, digits) for value in values)
 
 
 def _text(words: str, style: str = "") -> Text:

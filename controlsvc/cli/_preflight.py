@@ -14,6 +14,7 @@ from controlsvc.driver import Driver
 from controlsvc.errors import ControlError
 from controlsvc.robot import build_model
 from controlsvc.runtime.realtime import Metronome, enter_realtime
+from controlsvc.text import fixed
 from controlsvc_drivers.bench import Bench
 from controlsvc_drivers.hardware.gripper import calibrate_command
 from controlsvc_drivers.hardware.places import gripper_name
@@ -121,7 +122,7 @@ def _gripper(bench: Bench, row: int) -> Iterator[Finding]:
         gripper_name(group),
         _GRIPPER_SLACK * (settings.max_width_m - settings.min_width_m),
     )
-    opening = f"The {name} is {width * 1e3:z.0f} mm open"
+    opening = f"The {name} is {fixed(width * 1e3, 0)} mm open"
     if error:
         message = f"The {name} reports {bench.info.error_names.get(error, error)}"
         yield Finding("drives", "warning", message, _CLEAR_LATER)

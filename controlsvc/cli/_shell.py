@@ -13,6 +13,7 @@ from controlsvc.client.arm import Arm
 from controlsvc.errors import Refused
 from controlsvc.pose import Pose
 from controlsvc.protocol.state import State
+from controlsvc.text import fixed
 
 TakeOverOption = Annotated[
     bool, typer.Option("--take-over", help="Take control even from a client that has it.")
@@ -69,6 +70,6 @@ def report_arrival(state: State, json: bool) -> None:
     ending = "Met contact" if state.move and state.move.status == "contact" else "Arrived"
     sentences = [f"{ending}."]
     for name, own in (state.groups or {"": state}).items():
-        position = " ".join(f"{value:z.4f}" for value in own.pose.position)
+        position = " ".join(fixed(value, 4) for value in own.pose.position)
         sentences.append(f"The tool{name and ' of '}{name} is at {position} m.")
     report(state, json, " ".join(sentences))

@@ -14,6 +14,7 @@ from controlsvc.errors import InvalidInput, MoveFailed, Refused, shown
 from controlsvc.protocol import DEFAULT_ENDPOINT
 from controlsvc.protocol.description import GripperLimits
 from controlsvc.protocol.state import GripperState, State
+from controlsvc.text import fixed
 
 CONTEXT_SETTINGS = {"ignore_unknown_options": True}  # so that -0.5 is refused as a width
 
@@ -75,12 +76,12 @@ def command(
     arrived = abs(fingers.width - goal) <= _NEAR * travel
     if not arrived and abs(fingers.force) < _SLACK * force:
         raise MoveFailed(
-            f"The fingers stay {fingers.width:z.4f} m apart, and exert no force. Check the "
+            f"The fingers stay {fixed(fingers.width, 4)} m apart, and exert no force. Check the "
             "gripper's drive in the robot file, and its supply.",
             code="gripper_error",
         )
     ending = "Arrived" if arrived else "Stopped on something"
-    reading = f"{fingers.width:z.4f} m apart, with a force of {fingers.force:z.1f} N"
+    reading = f"{fixed(fingers.width, 4)} m apart, with a force of {fixed(fingers.force, 1)} N"
     report(state, json, f"{ending}. The fingers are {reading}.")
 
 
@@ -126,8 +127,9 @@ def _wait_until_still(arm: Arm, state: State, within: float) -> State:
     deadline, since = arm.now() + _TIMEOUT_S, state
     while state.time - since.time < _STILL_S:
         if arm.now() > deadline:
+            width = fixed(_fingers(state).width, 4)
             raise MoveFailed(
-                f"After {_TIMEOUT_S:g} s the fingers still move, at {_fingers(state).width:z.4f} "
+                f"After {_TIMEOUT_S:g} s the fingers still move, at {width} "
                 "m, and they carry on. Give more --force, or follow them with `controlsvc watch`.",
                 code="timed_out",
             )

@@ -132,10 +132,10 @@ def _excuse_pairs(geometry: Geometry, robot: Robot) -> None:
     for part, shapes in enumerate(links.values()):
         ignored[part, [numbers[name] for name in shapes.ignore if name in numbers]] = True
         ignored[part, parts[own]] = shapes.ignore_table
-    between = np.bitwise_count(joints[:own, None] ^ joints)
+    between = joints[:own, None] ^ joints  # a bit for each joint between two
     needless = (ignored | ignored.T)[np.ix_(parts[:own], parts)] | (between == 0)
     fixed, held = slice(geometry.first_held), slice(geometry.first_held, own)
-    needless[fixed, fixed] |= between[fixed, fixed] == 1
+    needless[fixed, fixed] |= (between & (between - 1) == 0)[fixed, fixed]  # one at most
     needless[fixed, held] |= items["touch"][fixed, None]  # any fingers may take what is held
     for index, group in enumerate(robot.groups):
         needless[:, own + index] |= ~np.isin(items["link"][:own], group.joints)

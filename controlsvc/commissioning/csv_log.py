@@ -17,7 +17,7 @@ MAX_LINES_ABOVE_HEADER = 100
 
 _DELIMITERS = ",;\t| "
 _ROWS_THAT_SET_THE_MARK = 1000
-_LINE = re.compile(r"[^\r\n]++(?:\r\n?|\n)?|\r\n?|\n")  # a StringIO takes 4 bytes a character
+_LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")  # a StringIO takes 4 bytes a character
 _UNIT = re.compile(r"(.*?)[(\[]([^(\[]*)[)\]]")
 _SI_UNITS = {
     "time": ("s", "sec", "seconds"),

@@ -33,7 +33,9 @@ def usual_interval(readings: Leg) -> float:
     usual = (steps > 0) & (steps <= LONGEST_INTERVAL_S)
     if usual.sum() <= 0.5 * (steps > 0).sum():
         return float(np.median(steps[steps > 0])) if steps.any() else np.inf
-    return float(np.quantile(steps[usual], 0.5, weights=way[usual], method="inverted_cdf"))
+    order = np.argsort(steps[usual])
+    gone = np.cumsum(way[usual][order])
+    return float(steps[usual][order][np.searchsorted(gone, gone[-1] / 2)])
 
 
 def checked_readings(robot: Robot, log: Log) -> Leg:

@@ -24,11 +24,11 @@ _INTEGERS = range(-(2**63), 2**64)  # what MessagePack can carry to the loop and
 
 # One that is never closed runs to its end, so that nothing is scanned twice.
 _STRING_OR_COMMENT = re.compile(
-    r'''"""(?:[^"\\]|\\.|"(?!""))*+"{0,5}|"(?:[^"\\\n]|\\.)*+"?'''
-    r"""|'''(?:[^']|'(?!''))*+'{0,5}|'[^'\n]*+'?|#[^\n]*+""",
+    r'''"""(?:[^"\\]|\\.|"(?!""))*"{0,5}|"(?:[^"\\\n]|\\.)*"?'''
+    r"""|'''(?:[^']|'(?!''))*'{0,5}|'[^'\n]*'?|#[^\n]*""",
     re.DOTALL,
 )
-_LONG_KEY = re.compile(rf"(?:\.[ \t]*+[\w-]++[ \t]*+){{{MAX_NESTING}}}")
+_LONG_KEY = re.compile(rf"(?:\.[ \t]*[\w-]+[ \t]*){{{MAX_NESTING}}}")
 
 _TOML_ADVICE = (
     (r"[“”‘’]", 'Use plain "quotes".'),

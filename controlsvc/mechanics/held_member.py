@@ -90,7 +90,7 @@ def member_dynamics(
         system[:6, span], system[span, :6] = grip.reaction, -contact.constrained @ grip.shift
         coupling = contact.constrained @ grip.chain.space.inverse_inertia @ contact.wrenches
         system[span, span], right[span] = coupling, grip.shortfall
-    if np.linalg.matrix_rank(system, rtol=1e-13) < len(system):
+    if np.linalg.matrix_rank(system, tol=1e-13 * np.linalg.norm(system, 2)) < len(system):
         raise IndeterminateContact(
             "The motion or the forces are not unique. Either two chains both resist the same "
             "direction rigidly (constrain it in one only), or the member has no inertia in a "

@@ -19,7 +19,7 @@ try:
     from sympy.polys.rings import ring
 except ModuleNotFoundError:
     raise ControlError(
-        "Deriving equations needs sympy. Install it: pip install 'controlsvc[equations]'",
+        "Deriving equations needs sympy. Install it: pip install '.[equations]'",
         code="missing_extra",
     ) from None
 

@@ -134,7 +134,7 @@ class Transforms:
             root = np.linalg.inv(np.linalg.cholesky(self._joint_matrix("weights", weights))).T
         except np.linalg.LinAlgError:
             raise InvalidInput("weights must be above zero, or positive definite.") from None
-        return np.asarray(root @ np.linalg.pinv(self.jacobian @ root, rtol=1e-12), np.float64)
+        return np.asarray(root @ np.linalg.pinv(self.jacobian @ root, rcond=1e-12), np.float64)
 
     def _task_vector(self, name: str, values: ArrayLike) -> Array:
         return as_vector(name, values, len(self._rows))

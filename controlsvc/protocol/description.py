@@ -49,7 +49,7 @@ class Description(msgspec.Struct, frozen=True, kw_only=True):
     )
     # The names, if the robot file has any. `tool`, `limits` and `gripper` are then the first's.
     groups: tuple[str, ...] = ()
-    by_group: dict[str, "Description"] = {}
+    by_group: "dict[str, Description]" = {}
 
     def group(self, name: str) -> "Description":
         """One group, as if it were the only one. Raises InvalidInput."""

@@ -208,7 +208,7 @@ def _readers(state: type) -> list[tuple[str, Callable[[Any], Any]]]:
             readers[name] = partial(np.array, dtype=np.float64)
         elif kind is Pose:
             readers[name] = _pose
-        elif get_origin(kind) is tuple or isinstance(kind, msgspec.StructMeta):
+        elif get_origin(kind) is tuple or isinstance(kind, type(msgspec.Struct)):
             readers[name] = partial(msgspec.convert, type=kind)
     return list(readers.items())
 

@@ -2,7 +2,6 @@
 
 import select
 import subprocess
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import IO, Any, cast
 
 import msgspec
 
+from controlsvc.children import module_command
 from controlsvc.errors import ControlError
 from controlsvc.link import channel
 from controlsvc.service.loop_process import START_TIMEOUT_S
@@ -47,7 +47,7 @@ def launch(
     It listens on a free port unless the arguments give an endpoint. Its log goes to `log`;
     without one, only its errors are shown. Raises the ControlError that stops it from starting.
     """
-    command = [sys.executable, "-P", "-m", "controlsvc", "run", "--supervised"]
+    command = module_command("controlsvc", "run", "--supervised")
     command += ["--endpoint", "tcp://127.0.0.1:0", *([] if log else ["--quiet"]), *arguments]
     pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": log}
     process = subprocess.Popen(command, bufsize=0, start_new_session=True, env=env, **pipes)

@@ -12,6 +12,7 @@ from typing import IO, cast
 
 import msgspec
 
+from controlsvc.children import module_command
 from controlsvc.errors import ControlError
 from controlsvc.link import channel
 from controlsvc.link.requests import Packer
@@ -32,7 +33,7 @@ class LoopProcess:
         with far_requests, far_records:
             descriptors = (far_requests.fileno(), far_records.fileno())
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "controlsvc.runtime.loop", *map(str, descriptors)],
+                module_command("controlsvc.runtime.loop", *map(str, descriptors)),
                 stdin=subprocess.PIPE,
                 stdout=sys.__stderr__,
                 pass_fds=descriptors,

@@ -7,6 +7,7 @@ from html import escape
 from controlsvc.pose import Array
 from controlsvc.protocol.description import DaemonInfo, Description
 from controlsvc.protocol.state import State
+from controlsvc.text import fixed
 
 _RED, _AMBER, _GREEN, _GREY = "#d92d34", "#b86e00", "#1f8a4c", "#6b7280"
 _MODE_COLORS = {"disabled": _GREY, "fault": _RED, "lowering": _AMBER}
@@ -22,7 +23,7 @@ def readout(
             title = f"<b>{escape(name)}</b>{_mode(own, f'{name} Mode')}"
             rows.append(f'<tr><td colspan="2">{title}</td></tr>')
         facts = {
-            "Tool": " ".join(f"{value:z.3f}" for value in own.pose.position) + " m",
+            "Tool": " ".join(fixed(value, 3) for value in own.pose.position) + " m",
             "Error": f"{1e3 * own.pose.distance_to(own.reference_pose):.2f} mm",
             "Force": f"{math.hypot(*own.external_wrench[:3]):.1f} N",
             "Λ": " ".join(f"{mass:.1f}" if mass < 1e4 else "∞" for mass in masses[name]) + " kg",
@@ -42,7 +43,7 @@ def clearance(state: State) -> str:
     """The nearest pair as plain text, or ""."""
     if state.clearance is None or state.clearance_pair is None:
         return ""
-    return f"{1e3 * state.clearance:z.0f} mm, {' to '.join(state.clearance_pair)}"
+    return f"{fixed(1e3 * state.clearance, 0)} mm, {' to '.join(state.clearance_pair)}"
 
 
 def _row(label: str, text: str, group: str = "") -> str:

@@ -157,7 +157,7 @@ class RobStrideUsb(_Packets):
         return struct.pack(">2sIB8s2s", b"AT", word, 8, data, b"\r\n")
 
     def _parse(self, packet: bytes) -> Frame | None:
-        word = int.from_bytes(packet[2:6])
+        word = int.from_bytes(packet[2:6], "big")
         return (word >> 3 | EXTENDED, packet[7:15]) if word & 7 == self._EXTENDED else None
 
 

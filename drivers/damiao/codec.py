@@ -98,10 +98,10 @@ class Scales:
         )
         if word >= 0xFFFF_FFFF_FFFF_FF00:  # it would read as enable, set zero or the like
             word -= 1 << 48
-        return word.to_bytes(8)
+        return word.to_bytes(8, "big")
 
     def decode_command(self, data: bytes) -> tuple[float, float, float, float, float]:
-        word = int.from_bytes(data)
+        word = int.from_bytes(data, "big")
         return (
             self.torque.value(word & 0xFFF),
             self.position.value(word >> 48),
@@ -112,7 +112,7 @@ class Scales:
 
     def decode_state(self, data: bytes) -> tuple[float, float, float]:
         """Position, velocity and torque. Byte 0 holds status and id; 6 and 7 the temperatures."""
-        word = int.from_bytes(data)
+        word = int.from_bytes(data, "big")
         position, velocity, torque = self.position, self.velocity, self.torque
         return (
             position.low + (word >> 40 & 0xFFFF) * position.step,

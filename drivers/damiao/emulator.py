@@ -181,4 +181,4 @@ class EmulatedDamiao(EmulatedDrive[DamiaoOptions]):
             | (int(self.mosfet_temperature) & 0xFF) << 8
             | int(self.temperature) & 0xFF
         )
-        return word.to_bytes(8)
+        return word.to_bytes(8, "big")

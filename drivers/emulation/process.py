@@ -11,6 +11,7 @@ from typing import IO, Any, Literal, TypeAlias
 
 import msgspec
 
+from controlsvc.children import module_command
 from controlsvc.config.schema import Robot
 from controlsvc.errors import ControlError, DriverError
 
@@ -33,7 +34,7 @@ class EmulatorProcess:
         self._served_until = memoryview(mmap.mmap(shared, 8)).cast("d")
         # In its own session, so that a Ctrl-C leaves the drives there while the arm is lowered.
         self._child = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, str(shared)],
+            module_command(__name__, str(shared)),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             pass_fds=[shared],
@@ -76,12 +77,12 @@ class EmulatorProcess:
 
 def _send(pipe: IO[bytes], value: _Arm | _Answer) -> None:
     body = msgspec.msgpack.encode(value, enc_hook=lambda array: array.tolist())
-    pipe.write(len(body).to_bytes(4) + body)
+    pipe.write(len(body).to_bytes(4, "big") + body)
     pipe.flush()
 
 
 def _receive(pipe: IO[bytes], kind: Any) -> Any:
-    if not (size := int.from_bytes(pipe.read(4))):
+    if not (size := int.from_bytes(pipe.read(4), "big")):
         raise EOFError
     return msgspec.msgpack.decode(pipe.read(size), type=kind)
 

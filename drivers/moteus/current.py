@@ -26,7 +26,7 @@ class Motor(NamedTuple):
         if linear <= cutoff:
             return linear
         doublings = (torque - cutoff * _TORQUE_KV / self.Kv) / self.rotation_torque_scale
-        return cutoff + (math.exp2(min(doublings, 60.0)) - 1) / self.rotation_current_scale
+        return cutoff + (2 ** min(doublings, 60.0) - 1) / self.rotation_current_scale
 
 
 class Derating(NamedTuple):

@@ -41,7 +41,7 @@ def make_plant(
         if error.name != "mujoco":
             raise
         raise DriverError(
-            "MuJoCo is not installed. Install it with: pip install 'controlsvc[mujoco]'"
+            "MuJoCo is not installed. Install it with: pip install '.[mujoco]'"
             + (", or use the built-in physics with --driver sim." if scene is None else ""),
             code="missing_extra",
         ) from None

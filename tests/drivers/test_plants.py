@@ -257,5 +257,5 @@ def test_impossible_flaws_are_refused(engine, flaws):
 def test_missing_mujoco_is_named_with_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "mujoco", None)
     monkeypatch.delitem(sys.modules, "controlsvc_drivers.plant.on_mujoco", raising=False)
-    with pytest.raises(ControlError, match=r"pip install 'controlsvc\[mujoco\]'"):
+    with pytest.raises(ControlError, match=r"pip install '\.\[mujoco\]'"):
         make_plant("mujoco", robot_named("panda"), Flaws())

@@ -49,7 +49,7 @@ def test_a_command_has_the_makers_bytes(vector):
     ours, theirs = scales_of(vector).command(*arguments), frame_of(vector)
 
     def counts(frame):
-        words = (int.from_bytes(frame[1][at : at + 2]) for at in range(0, 8, 2))
+        words = (int.from_bytes(frame[1][at : at + 2], "big") for at in range(0, 8, 2))
         return [codec.split(frame[0])[1], *words]
 
     assert counts(ours) == pytest.approx(counts(theirs), abs=vector.get("tol_counts", 0))

@@ -119,7 +119,8 @@ def main():
 
 
 def test_no_command_loads_a_kernel_or_makes_a_reference_cycle():
-    result = subprocess.run([sys.executable, "-P", __file__], capture_output=True, text=True)
+    command = [sys.executable, "-m", "tests.runtime.test_nothing_grows"]
+    result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from controlsvc.mechanics.records import BASE
 from controlsvc.pose import Array, Pose
 
+from .loading import HAS_MIXING_RULES
 from .parts import Part, Parts
 from .solids import Solid
 
@@ -32,7 +33,8 @@ def flesh_out(spec: mujoco.MjSpec, parts: Parts, ignored: Iterable[tuple[str, st
     """Add a body for each part. The pairs `ignored` pass through each other."""
     spec.option.cone, spec.option.impratio = mujoco.mjtCone.mjCONE_ELLIPTIC, _FRICTION_HARDNESS
     spec.option.disableflags &= ~mujoco.mjtDisableBit.mjDSBL_ISLAND.value
-    fingers, greater = parts.fingers, spec.option.fricmix == mujoco.mjtFricMix.mjFRICMIX_MAX
+    fingers = parts.fingers
+    greater = not HAS_MIXING_RULES or spec.option.fricmix == mujoco.mjtFricMix.mjFRICMIX_MAX
     for part in parts.by_name.values():
         body = _parent(spec, part).add_body(name=body_name(part.name), **_placed(part.pose))
         for solid in part.solids:

@@ -11,7 +11,9 @@ from controlsvc.errors import InvalidInput, shown
 _SHIPPED = Path(__file__).parent
 _ROBOTS_BYTES = 16 << 20
 # All other options are how the robot is integrated, which a scene must not change.
-_OWN_OPTIONS = ("wind", "density", "viscosity", "magnetic", "disableactuator", "fricmix", "solmix")
+_OWN_OPTIONS = ["wind", "density", "viscosity", "magnetic", "disableactuator"]
+HAS_MIXING_RULES = mujoco.mj_version() >= 4_000_000  # Python 3.10 has only MuJoCo 3
+_OWN_OPTIONS += ["fricmix", "solmix"] * HAS_MIXING_RULES
 
 
 class SceneFile:

@@ -20,6 +20,8 @@ def axis_list(axes: object) -> object:
 
 
 def _plain(value: Any) -> Any:
+    if value is None or type(value) is float:
+        return value
     if isinstance(value, Pose):
         return {"position": value.position.tolist(), "quat_xyzw": value.quat_xyzw.tolist()}
     if isinstance(value, Shape):

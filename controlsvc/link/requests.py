@@ -188,13 +188,23 @@ class Packer:
 
     def pack(self, number: int, command: LoopCommand) -> Array:
         """The beginning of a row. Raises Refused."""
-        op = type(command)
-        row = np.zeros(_length(op))
-        row[:HEAD] = number, OPS.index(op), self.check(command), _task_of(command)
-        for name, (codec, place) in fields_of(op).items():
-            numbers = codec.pack(getattr(command, name))
-            row[place.start : place.start + len(numbers)] = numbers
+        blank, fields = _blank(type(command))
+        row = blank.copy()
+        row[0], row[2], row[3] = number, self.check(command), _task_of(command)
+        for name, pack, start in fields:
+            if (value := getattr(command, name)) is not None:
+                numbers = pack(value)
+                row[start : start + len(numbers)] = numbers
         return row
+
+
+@cache
+def _blank(op: type) -> tuple[Array, list[tuple[str, Callable[[Any], Any], int]]]:
+    """The row of an `op` whose fields are all None; and each field's name, packing and start."""
+    row = np.zeros(_length(op))
+    fields = [(name, codec.pack, place.start) for name, (codec, place) in fields_of(op).items()]
+    row[1], row[[start for _, _, start in fields]] = OPS.index(op), nan
+    return row, fields
 
 
 def _task_of(command: LoopCommand) -> int:

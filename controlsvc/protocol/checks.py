@@ -15,6 +15,8 @@ _FURTHEST, _FASTEST = 100.0, 20.0  # [m, m/s] of a shape
 
 
 def check_numbers(name: str, value: object) -> None:
+    if value is None or _are_small_floats(value):  # as nearly all fields of a stream are
+        return
     for index, number in enumerate(value if isinstance(value, tuple) else (value,)):
         if isinstance(number, tuple):
             check_numbers(f"{name}[{index}]", number)
@@ -26,6 +28,13 @@ def check_numbers(name: str, value: object) -> None:
             raise InvalidInput(
                 f"{name} must be finite and within ±{MAX_MAGNITUDE:g}, not {found}.", code=code
             )
+
+
+def _are_small_floats(value: object) -> bool:
+    try:
+        return isinstance(value, tuple) and math.hypot(*value) <= MAX_MAGNITUDE
+    except (TypeError, OverflowError):
+        return False
 
 
 def check_points(

@@ -63,7 +63,7 @@ class _GripperInScene(IdealGripper):
         self.width, self.force = self._fingers.width, self._fingers.force
 
 
-class _Waiting(NamedTuple):
+class Waiting(NamedTuple):
     """A command on its way to the drives."""
 
     due: float
@@ -100,7 +100,7 @@ class SimulatedDriver(Driver):
         self._period = 1.0 / robot.settings.rate_hz
         self._time: float | None = None  # up to which the plant has moved
         self._delay_periods = flaws.delay_periods
-        self._waiting: deque[_Waiting] = deque()
+        self._waiting: deque[Waiting] = deque()
         self._reported_power = False
         self._grips = [[0.0, 0.0]] * len(self.grippers)
         self._command: DriveCommand | None = None
@@ -167,7 +167,7 @@ class SimulatedDriver(Driver):
             self._commanded_power = command.power.data
         due = now + (1 + self._delay_periods) * self._period
         power, grips = bool(self._commanded_power[0]), self._commanded_grips.tolist()
-        self._waiting.append(_Waiting(due, command.law.copy(), power, grips))
+        self._waiting.append(Waiting(due, command.law.copy(), power, grips))
 
     def close(self) -> None:
         """There is nothing to let go of."""

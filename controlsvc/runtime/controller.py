@@ -59,7 +59,7 @@ class Controller:
         """`time` [s] rises from any origin; `missed_ticks` counts since the start."""
         alarm = sense(self._cores, time, missed_ticks)
         self.supervisor.step(alarm if self._wrists is None else self._wrists.feel())
-        self._act()
+        self.act()
 
     def excuse_jump(self) -> None:
         """A simulated arm was put somewhere else, so the next reading is no lie."""
@@ -69,10 +69,15 @@ class Controller:
     def fail(self) -> None:
         """After an exception in `submit` or `tick`: latch a fault, and command a hold."""
         self.supervisor.safety.latch(FaultCode.INTERNAL_ERROR)
-        self._act()
+        self.act()
 
-    def _act(self) -> None:
-        if unsolved := plan(self._cores):
+    def act(self) -> None:
+        """The rest of a tick, after the supervisor's step."""
+        self.finish(plan(self._cores))
+
+    def finish(self, unsolved: int) -> None:
+        """The rest of a tick, after a `plan` that has returned `unsolved`."""
+        if unsolved:
             for tree, solver in enumerate(self._solvers):
                 if unsolved >> tree & 1:
                     solver.solve()
@@ -86,7 +91,7 @@ class Controller:
         for tree in range(len(self.assembly.trees)):
             intake.change_model(self._cores, tree)
         sense(self._cores, 0.0, 0)
-        self._act()
+        self.act()
         self.assembly.core.record.tick = 0
         for each in self.assembly.trees:
             each.readings.measured_at[:] = -np.inf

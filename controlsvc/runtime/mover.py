@@ -1,5 +1,6 @@
 """Owns one group's mode, and runs its move or its stream as a generator that yields once a tick."""
 
+import math
 from collections.abc import Callable, Generator, Iterator
 
 import numpy as np
@@ -28,6 +29,7 @@ _EVENTS = {
 _OF_THE_ARM = frozenset((*_EVENTS.values(), Event.FREEDRIVE))
 _MOTION_EVENTS = _OF_THE_ARM | {Event.GRIP, Event.ASSIST}
 _OF_JOINTS = Mode.JOINT, Mode.TORQUE
+_STREAMS = Source.STREAM, Source.TWIST
 
 
 class Mover:
@@ -55,6 +57,20 @@ class Mover:
         control = self._control
         positions = self.mode is Mode.JOINT and control.source is Source.STREAM
         return self.torque.is_live or (positions and self._tick.time <= control.stream.expiry)
+
+    @property
+    def is_streaming(self) -> bool:
+        """Its `motion` is a stream's, which keeps nothing from one tick to the next."""
+        return self.motion is not None and self._control.source in _STREAMS
+
+    @property
+    def idle_until(self) -> float:
+        """[s]: the time before which its `motion` does nothing."""
+        if self.motion is None:
+            return math.inf
+        if self.is_streaming and self.gripper_plan is None and self.mode is not Mode.TORQUE:
+            return self._control.stream.expiry + _SILENCE
+        return -math.inf
 
     @property
     def has_tool(self) -> bool:
@@ -168,9 +184,12 @@ class Mover:
             self.enter(_EVENTS[activity])
             self.steering.begin(activity, source)
             self.end_motion(MoveStatus.REPLACED)
-            self.motion = self._torques() if activity is Activity.TORQUE else self._stream()
+            self.motion = self.stream_steps()
             if alone:
                 self.claim_shared_joints()
+
+    def stream_steps(self) -> Iterator[None]:
+        return self._torques() if self._control.activity is Activity.TORQUE else self._stream()
 
     def freedrive(self) -> None:
         self.enter(Event.FREEDRIVE)

@@ -3,6 +3,7 @@
 Each of those is a generator that yields once a tick. A request can replace only the `sequence`.
 """
 
+import math
 from collections.abc import Iterator
 
 from controlsvc.control.group import Source
@@ -57,6 +58,24 @@ class Supervisor:
             self.probation = None
         if self._added.in_use:
             self._added.step()
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether anything but streams is under way."""
+        moves = (
+            mover.motion is not None and not mover.is_streaming for mover in self.whole.steered
+        )
+        return self._runs_steps() or any(moves)
+
+    @property
+    def idle_until(self) -> float:
+        """[s]: the time before which `step` does nothing, without an alarm or a request."""
+        if self.safety.latched or self._followers or self._added.in_use or self._runs_steps():
+            return -math.inf
+        return min([mover.idle_until for mover in self._movers])
+
+    def _runs_steps(self) -> bool:
+        return any((self._sequence, self.descent.steps, self.safety.clearing, self.probation))
 
     def enable(self) -> None:
         for mover in self._movers:

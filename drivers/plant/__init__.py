@@ -9,8 +9,9 @@ from controlsvc.errors import DriverError, InvalidInput, shown
 
 from .base import Plant, Tool
 from .flaws import Flaws, flaws_of
+from .spread import Spread
 
-__all__ = ["Flaws", "Payload", "Plant", "Surface", "Tool", "flaws_of", "make_plant"]
+__all__ = ["Flaws", "Payload", "Plant", "Spread", "Surface", "Tool", "flaws_of", "make_plant"]
 
 
 def make_plant(

@@ -105,12 +105,7 @@ class Plant(ABC):
         self.q[:] = robot.per_joint("home" if robot.settings.brakes else "rest")
         self.torque_cap[:] = np.inf
 
-        for name in ("mass_scale", "armature_scale"):
-            flaw_per_joint(robot, flaws, name)
-        self._armature = flaw_per_joint(robot, flaws, "armature") * flaws.armature_scale
-        self._coulomb = flaw_per_joint(robot, flaws, "coulomb")
-        self._viscous = flaw_per_joint(robot, flaws, "viscous")
-        self._gears = gears_of(robot, flaws, self._armature, self._coulomb, self._viscous)
+        self._read_flaws()
         self._last_q = np.full(count, np.nan).tobytes()  # as the plant itself left it
         self._was_held = False
         self._stops = _stops(robot) if flaws.joint_stops else np.tile([-np.inf, np.inf], (count, 1))
@@ -188,6 +183,13 @@ class Plant(ABC):
     def external_wrench(self, wrench: ArrayLike) -> None:
         self.tools[0].external_wrench = wrench
 
+    def vary(self, flaws: Flaws) -> None:
+        """Take `flaws` that differ from the present ones only as a `Spread` draws them."""
+        self.flaws = flaws
+        self._read_flaws()
+        self._fit_engine()
+        self._reload()
+
     def advance(self, seconds: float) -> None:
         """Move the robot on under the present inputs."""
         if not _NO_TIME < seconds < math.inf:
@@ -215,6 +217,15 @@ class Plant(ABC):
             self._wait(seconds)
             self._stand_still()
             self.applied_torque[:] = 0.0
+
+    def _read_flaws(self) -> None:
+        robot, flaws = self.robot, self.flaws
+        for name in ("mass_scale", "armature_scale"):
+            flaw_per_joint(robot, flaws, name)
+        self._armature = flaw_per_joint(robot, flaws, "armature") * flaws.armature_scale
+        self._coulomb = flaw_per_joint(robot, flaws, "coulomb")
+        self._viscous = flaw_per_joint(robot, flaws, "viscous")
+        self._gears = gears_of(robot, flaws, self._armature, self._coulomb, self._viscous)
 
     def _gravity_torque(self, link_q: Array) -> Array:
         """(n,) [N m] that holds the links and the payloads at `link_q`. Only gears need it."""
@@ -271,6 +282,9 @@ class Plant(ABC):
             if not on:
                 self._modes[limb.joints] = LIMP if falling else STILL
         return self._powered or any(falls)
+
+    def _fit_engine(self) -> None:  # noqa: B027
+        """Work out what `_build` needs of the flaws."""
 
     @abstractmethod
     def _build(self) -> None:

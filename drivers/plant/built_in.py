@@ -27,12 +27,26 @@ class BuiltInPlant(Plant):
         super().__init__(robot, flaws)
         trees = trees_of(robot)
         self._trees: NDArray[Any] = np.zeros(len(trees), Tree.dtype)
-        self._models = [self._plant_tree(i, groups) for i, groups in enumerate(trees)]
-        if self._gears is not None:
-            self._trains = np.concatenate([_train(self._gears, tree) for tree, _ in self._models])
+        self._unscaled = [self._plant_tree(i, groups) for i, groups in enumerate(trees)]
+        self._fit_engine()
         self._build()
         # Compile now. With every joint still, it changes nothing.
         self._integrate(1e-3)
+
+    @property
+    def is_driven(self) -> bool:
+        """Whether `advance` is nothing but the stepping kernel, and then `note_advance`."""
+        return self._all_driven and not (self.held or self._was_held)
+
+    def arrays(self) -> tuple[Any, Any, Any, Array, Array, Array, NDArray[np.uint8]]:
+        """Those that `integrate_geared` takes; without gears the trains are None."""
+        trains, state = None if self._gears is None else self._trains, (self.table, self._plays)
+        return self._trees, trains, self._planes, *state, self._on_tools, self._modes
+
+    def note_advance(self) -> bytes:
+        """The present `q`, which it returns, was not set from outside."""
+        self._last_q = self.q.tobytes()
+        return self._last_q
 
     def _plant_tree(self, index: int, members: list[int]) -> tuple[Tree, Model]:
         """Fill in the tree of the groups `members`. Returns it, and its model with no payloads."""
@@ -46,16 +60,24 @@ class BuiltInPlant(Plant):
                 replace(group, joints=tuple(map(joints.index, group.joints))) for group in groups
             ),
         )
-        model = build_model(part).with_scaled_masses(self.flaws.mass_scale)
+        model = build_model(part)
         count = len(joints)
         tree.count, tree.tip_count, tree.gravity[:] = count, len(groups), model.gravity
         tree.joints[:count], tree.stops[:count] = joints, self._stops[joints]
-        tree.coulomb[:count], tree.viscous[:count] = self._coulomb[joints], self._viscous[joints]
         for number, (member, group) in enumerate(zip(members, part.groups, strict=True)):
             tip = tree.tips[number]
             tip.tool, tip.frame.array[0] = member, build_model(part.alone(group)).frame_record()
             tip.frame.link = group.joints[-1]
         return tree, model
+
+    def _fit_engine(self) -> None:
+        scale = self.flaws.mass_scale
+        self._models = [(tree, model.with_scaled_masses(scale)) for tree, model in self._unscaled]
+        for tree, _ in self._models:
+            own, joints = slice(tree.count), tree.joints[: tree.count]
+            tree.coulomb[own], tree.viscous[own] = self._coulomb[joints], self._viscous[joints]
+        if self._gears is not None:
+            self._trains = np.concatenate([_train(self._gears, tree) for tree, _ in self._models])
 
     def _build(self) -> None:
         armature = self._armature if self._gears is None else self._gears.link_armature

@@ -30,6 +30,11 @@ class MujocoPlant(Plant):
 
     def __init__(self, robot: Robot, flaws: Flaws) -> None:
         super().__init__(robot, flaws)
+        self._fit_engine()
+        self._build()
+
+    def _fit_engine(self) -> None:
+        robot, flaws = self.robot, self.flaws
         figures = self._armature, self._coulomb, self._viscous
         only_play = gears_of(robot, replace(flaws, backlash=0.0), *figures) is None
         if only_play and isinstance(flaws.backlash, float | int):
@@ -43,7 +48,6 @@ class MujocoPlant(Plant):
                 "With backlash a drive moves by itself, so it needs an inertia. "
                 "Give every joint an armature."
             )
-        self._build()
 
     def _mjcf(self) -> str:
         return as_mjcf(

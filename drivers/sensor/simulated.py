@@ -70,6 +70,9 @@ class SimulatedSensor:
     def mend(self) -> None:
         self.silent, self.invalid, self.lie = False, False, None
 
+    def reseed(self, seed: int) -> None:
+        self._random = np.random.default_rng([seed, self._row])
+
     def bear(self, seconds: float) -> None:
         """Call after each of a plant's uneven steps: in a short one, a surface's force is rough."""
         self._impulse += seconds * self._tool.contact_force

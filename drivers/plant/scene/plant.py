@@ -42,11 +42,11 @@ class ScenePlant(MujocoPlant):
             settings = robot.groups[index].gripper
             gripper.width = settings.max_width_m if settings else 0.0
         bodies = {name: self._prefix + body_name(name) for name in self._parts.by_name}
-        self.scene = Scene(self._posed, self._file.model, bodies, self._parts.fingers)
+        self.scene = Scene(self.posed, self._file.model, bodies, self._parts.fingers)
         self.scene.reset()
         self._check_start()
 
-    def _posed(self) -> tuple[mujoco.MjModel, mujoco.MjData]:
+    def posed(self) -> tuple[mujoco.MjModel, mujoco.MjData]:
         """With the robot at `q`, which may have been set since the last step."""
         if self._has_play:
             self._qpos[self._play_dofs] = self.play
@@ -99,7 +99,7 @@ class ScenePlant(MujocoPlant):
             mujoco.mj_forward(self.model, self.data)  # or nothing would touch until the next step
 
     def _check_start(self) -> None:
-        mujoco.mj_forward(*self._posed())
+        mujoco.mj_forward(*self.posed())
         links = self.scene.links
         for contact in self.scene.contacts():
             if contact.depth > _DEEPEST_START_M and contact.first in links:

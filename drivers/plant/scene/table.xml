@@ -5,6 +5,8 @@
     <geom solref="0.002 1" solimp="0.99 0.99 0.001" friction="0.8"/>
   </default>
   <worldbody>
+    <light pos="0.3 0 1.5" dir="0 0 -1" directional="true" castshadow="false"/>
+    <camera name="front" pos="0.85 0 0.45" xyaxes="0 1 0 -0.5 0 0.866"/>
     <geom name="table" type="plane" size="1 1 0.05" rgba="0.75 0.65 0.5 1"/>
     <body name="cube" pos="0.3 0.08 0.01">
       <freejoint/>

@@ -90,6 +90,12 @@ def lockstep(figures):
     yield "Lockstep", ours, "real time", f"{figures['sim']['median']:.0f}× on sim", "30×"
 
 
+def learning(figures):
+    step = figures["step"]
+    ours, beside = f"{step['ours_us']:.0f} µs", f"{step['peer_us']:.0f} µs by hand on 0.1.0"
+    yield "A step of Reach-v0", ours, beside, f"{step['speedup']:.1f}× faster", "3×"
+
+
 def minute(figures):
     missed = f"{figures['missed_ticks']} missed of {figures['ticks']}"
     yield "A minute live", missed, "", f"{1e3 * figures['position_rms_m']:.2f} mm RMS", "1 mm"
@@ -111,7 +117,7 @@ def flood(figures):
 
 # Each gives the table's rows for the module of its name.
 QUICK = law, tick, operational_inertia, lateness, latency, damiao, highest_rate, lockstep
-ALL = {rows.__name__: rows for rows in (*QUICK, clearance, minute, records, flood)}
+ALL = {rows.__name__: rows for rows in (*QUICK, clearance, learning, minute, records, flood)}
 
 
 def main():

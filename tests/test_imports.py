@@ -40,6 +40,7 @@ MAY_IMPORT = {
     "controlsvc/service": "config driver link protocol records runtime.realtime",
     "controlsvc/ros": "client drawing protocol",
     "controlsvc/view": "client config loading.meshes mechanics protocol",
+    "controlsvc/gym": "client protocol.state testing",
     "drivers": "config driver robot transmission",
 }
 PLANTS = "drivers/plant/"  # these may import mechanics too

@@ -15,6 +15,7 @@ case "$*" in
 *version_info*) echo 3.12;;
 *ensurepip*) [ -e "$MACHINE/bin/python3.12-venv" ];;
 *ruckig*) exit 1;;
+*OSMesa*) [ -e "$MACHINE/bin/libosmesa6" ];;
 *executable_path*) echo "$MACHINE/offered/chromium";;
 "-m venv"*) [ "$3" != --clear ] || rm -rf .venv; mkdir -p .venv/bin; cp "$0" .venv/bin/python;;
 -m*) echo "$*" >>"$MACHINE/log";;
@@ -40,7 +41,7 @@ class Machine:
         shutil.copy(ROOT / "tools/set-up", folder / "project/tools")
         for name in REAL:
             (folder / "bin" / name).symlink_to(shutil.which(name))
-        for name in ("make", "gcc", "systemd", "chromium", "python3.12-venv"):
+        for name in ("make", "gcc", "systemd", "chromium", "python3.12-venv", "libosmesa6"):
             self.stub(f"offered/{name}")
         self.stub("offered/python3", PYTHON.format(too_old=0))
         self.stub("bin/id", "echo 0")
@@ -76,6 +77,7 @@ def test_a_fresh_debian_gets_everything_once(machine):
     ran = machine.set_up()
     for wanted in ("python3.12-venv", "make", "gcc", "systemd", "chromium", "--editable .[dev]"):
         assert wanted in ran
+    assert "libosmesa6" in ran
     assert str(machine.browser) == "bin/chromium"
     assert machine.set_up() == ""
 

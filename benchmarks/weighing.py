@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from benchmarks.gears import identified
-from benchmarks.scenarios import Trial
+from benchmarks.scenarios import Trial, with_gears
 from controlsvc.errors import ControlError, MoveFailed
 from controlsvc.pose import Array
 from controlsvc.robot import Robot, load_robot
@@ -121,6 +121,7 @@ def main() -> None:
         for label, file, baseline in (
             ("shipped, empty hand first", robot, True),
             ("identified", fitted, False),
+            ("identified, gears declared", with_gears(fitted), False),
             ("shipped", robot, False),
         ):
             run = options.driver, baseline, options.cases, options.seed

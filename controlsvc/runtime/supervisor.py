@@ -34,7 +34,7 @@ class Supervisor:
         self.probation: Iterator[None] | None = None  # of a model that has not yet held the arm
         self._sequence: Iterator[None] | None = None
         self._tick, self._movers, self._parking = whole.tick, whole.movers, False
-        self._added, self._followers = whole.added, whole.followers
+        self._added, self._followers = whole.added, [*whole.followers.values()]
 
     def step(self, alarm: bool) -> None:
         """React to this tick's alarm, if there is one, and run everything one tick on."""

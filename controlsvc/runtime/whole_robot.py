@@ -43,14 +43,14 @@ class WholeRobot:
             others = (other for other in self.movers if other is not mover)
             mover.siblings = [other for other in others if joints & {*other.group.settings.joints}]
         scales = [Scale(group, self.robot) for group in assembly.groups]
-        self.weighings = [
-            Weighing(mover, self.plan_of([mover]), self.foresight, scale)
-            for mover, scale in zip(self.movers, scales, strict=True)
-        ]
-        self.followers = [
-            Follower(mover, scale)
+        self.followers = {
+            mover: Follower(mover, scale)
             for mover, scale in zip(self.movers, scales, strict=True)
             if mover.group.settings.control.follow_payload and mover.group.settings.gripper
+        }
+        self.weighings = [
+            Weighing(mover, self.plan_of([mover]), self.foresight, scale, self.followers.get(mover))
+            for mover, scale in zip(self.movers, scales, strict=True)
         ]
 
     @property

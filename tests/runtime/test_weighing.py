@@ -1,13 +1,11 @@
 """`weigh` finds a load on joints that rub, and is fooled by nothing that it touches."""
 
-from contextlib import suppress
-
 import numpy as np
 import pytest
 
 from benchmarks.hostile.episode import episode
 from benchmarks.hostile.others import WEIGHINGS
-from benchmarks.scenarios import Trial, altered, shifted, steps
+from benchmarks.scenarios import Trial, altered, shifted, shipped, steps, with_gears
 from benchmarks.world.bounds import breaches
 from benchmarks.world.episode import Plan, run
 from controlsvc.config.control import Workspace
@@ -59,13 +57,39 @@ def test_a_load_is_found_in_another_posture_and_off_centre(name, mass, driver):
 def test_an_arm_that_has_sagged_weighs_its_load_and_then_carries_it():
     arm = ready("openarm")
     home = arm.true_pose()
-    arm.plant.payload = Payload(mass_kg=2.0)
+    arm.plant.payload = Payload(mass_kg=1.9)  # 2 kg and their friction pass the wrist's limit
     arm.sleep(1.5)
-    assert arm.true_pose().distance_to(home) > 0.05
-    assert arm.weigh() == pytest.approx(2.0, rel=0.1)
-    with suppress(MoveFailed):  # there, friction and load pass the wrist's torque limit
-        arm.move_home()
-    assert abs(arm.plant.q - arm.robot.per_joint("home"))[:6].max() < 0.01
+    assert arm.true_pose().distance_to(home) > 0.03
+    assert arm.weigh() == pytest.approx(1.9, rel=0.1)
+    arm.move_home()
+    assert abs(arm.plant.q - arm.robot.per_joint("home")).max() < 0.01
+
+
+def test_a_load_that_the_wrist_can_hardly_lift_is_weighed_again_and_again():
+    arm = ready("openarm")
+    load(arm, 2.0)
+    for _ in range(4):
+        assert arm.weigh() == pytest.approx(2.0, rel=0.1)
+        arm.sleep(0.5)
+
+
+def test_a_sagged_arm_that_friction_holds_keeps_its_rough_figure_when_cut_short():
+    arm = ready("openarm")
+    load(arm, 2.0)
+    arm._request(Weigh())
+    arm.sleep(0.7)
+    start, goal = height(arm), arm.state().reference_pose
+    arm.stream(2.0, lambda: arm.servo(goal), 20.0)
+    assert (abs(height(arm) - start) < 0.015, arm.state().payload_mass > 1.0) == (True, True)
+
+
+def test_a_guess_that_friction_made_too_heavy_does_not_end_it():
+    robot = with_gears(shipped("openarm"), 1.15, load_friction=0.2)
+    flaws = {"mass_scale": 1.0, "load_friction": 0.2, "load_friction_motor_share": 1.0}
+    flaws |= {"load_friction_stribeck": 0.05, "load_friction_speed": 0.1}
+    arm = Trial(robot, "geared", "sim", **flaws).at_home()
+    load(arm, 0.8)
+    assert arm.weigh() == pytest.approx(0.8, rel=0.1)
 
 
 def test_a_payload_that_was_put_away_is_found_to_be_gone():

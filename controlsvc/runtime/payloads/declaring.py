@@ -31,6 +31,16 @@ def overload(group: GroupView, added: Array) -> tuple[int, float] | None:
     return dynamics.first + int(loads.argmax()), float(loads.max())
 
 
+def heaviest(group: GroupView, center: Array, share: float) -> float:
+    """[kg] at `center` that load no joint beyond this `share` of its torque limit."""
+    each, bare = (
+        lifting(group, 1.0, center),
+        group.tree.dynamics.bias + added_by(group, 0.0, center),
+    )
+    spare = share * group.tree.tuning.max_torque - bare * np.sign(each)
+    return float((spare.clip(0.0) / (abs(each) + 1e-9))[group.control.spans].min())
+
+
 def carry(group: GroupView, mass: float, center: Array) -> None:
     """Have the model carry this payload at once, with no step in torque."""
     payload = group.control.payload

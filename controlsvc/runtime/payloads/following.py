@@ -2,7 +2,8 @@
 
 Only a joint that slides tells its load, so nothing is learnt from what is fixed. A hand that
 weighs on the tool as it is lifted cannot be told from a load. So the weight that is carried this
-way is taken off the contact cap, until the client declares or weighs it.
+way is taken off the contact cap, and the arm is not left to float with it, until the client
+declares or weighs it.
 """
 
 import math
@@ -12,17 +13,19 @@ import numpy as np
 from controlsvc.control.barriers.contact import PUSH_SHARE
 from controlsvc.control.group import is_tracking
 from controlsvc.control.tuning import LEVER
+from controlsvc.errors import Refused
 from controlsvc.link.tick import MoveStatus
 from controlsvc.names import Mode
 from controlsvc.pose import Array
 from controlsvc.runtime.goals import unpacked
 from controlsvc.runtime.mover import Mover
-from controlsvc.runtime.payloads.declaring import added_by, carry, overload
+from controlsvc.runtime.payloads.declaring import added_by, carry, heaviest, overload
 from controlsvc.runtime.payloads.scale import Levers, Mask, Scale
 
 _SPAN = 0.1  # [s] over which torques are averaged
 _MOVED, _SLID = 0.001, 0.002 * LEVER  # [m] in a span: of the tool; of a joint, by its lever
-_PULLING = 0.5, 1.0  # [s] until the hardest pull, and until it is given up
+_PULLING = 0.0, 0.5, 1.0, 1.3  # [s]: a pull grows, stays and fades. Cut off, it would be a blow
+_PULLED = 0.7  # of a joint's torque limit
 _LOOSE = 0.012  # [m]: further than gears give when the tool is held
 _SHUT, _LET_GO = 0.002, 0.004  # [m] of the fingers
 _HANDOVER, _LIFTING = 2.0, 1.5  # [s] after closing, and of rising, in which a load may grow
@@ -52,7 +55,10 @@ class Follower:
         share = float(group.tree.tuning.friction.load_share.max())
         self._ratios = np.array([1.0 - share, 1.0 + share])
         # Of the present grip.
-        self._grip: float | None = None  # its width
+        self._grip: float | None = None  # its width, as the fingers last pressed
+        self._first_width = 0.0
+        self._claimed = False  # the client has set the mass
+        self._capped_for = self._payload.fitted.mass
         self._gripped_at = self._pulled_for = self._lifted_for = 0.0
         self._heaviest = self._certainty = 0.0
         self._gripped_where, self._loose = np.zeros(3), False
@@ -61,8 +67,10 @@ class Follower:
 
     def step(self) -> None:
         """Call once a tick."""
-        if self._grip is not None and abs(self._fingers[0] - self._grip) > _LET_GO:
-            self._let_go()
+        if self._grip is not None:
+            self._watch_fingers(self._grip)
+        if self._followed is not None and self._payload.carried.mass != self._capped_for:
+            self._share_cap()  # it has been found lost, or back
         self._sum += self._fed
         self._sum -= self._unexplained
         self._ticks += 1
@@ -72,27 +80,57 @@ class Follower:
             self._q[:], self._position[:] = self._tree.dynamics.q, self._group.task.position
             self._width, self._carried = self._fingers.item(0), self._payload.carried.mass
 
+    def give_way(self) -> None:
+        """The client has set the payload, which is its own for the rest of this grip."""
+        self._claimed = self._grip is not None or self._is_closing()
+        self._followed, self._control.tuning.contact_force = None, self._cap
+
+    def before_floating(self) -> None:
+        """Raise Refused if a weight that may not be there would lift an arm that no law holds."""
+        fitted, mass = self._payload.fitted, self._payload.carried.mass
+        if self._followed is None:
+            return
+        if mass > fitted.mass:
+            raise Refused(
+                f"The payload of {mass:.2f} kg is only followed. If it is not there, the arm "
+                "would fly up. Send weigh or set_payload first.",
+                code="payload_unsure",
+            )
+        if self._payload.doubted:  # or a hand that guides the arm down would bring it back
+            self._carry(fitted.mass, fitted.center)
+
+    def _watch_fingers(self, grip: float) -> None:
+        """A soft object gives, and springs back, while it is still held."""
+        width = self._fingers.item(0)
+        if self._is_pressing():
+            self._grip = width
+        elif width > grip + _LET_GO or (self._is_shut() and width < self._first_width - _LET_GO):
+            self._let_go()
+
     def _let_go(self) -> None:
-        fitted, self._grip, self._followed = self._payload.fitted, None, None
+        fitted, self._grip = self._payload.fitted, None
+        self.give_way()
+        self._claimed = False
         if self._mover.follows_steps:
             self._mover.halt(MoveStatus.STOPPED)
         carry(self._group, fitted.mass, fitted.center)
-        self._control.tuning.contact_force = self._cap
 
     def _end_span(self) -> None:
         control, payload, tree = self._control, self._payload, self._tree
         closed, self._closing = self._closing, self._is_closing()
         closed &= self._closing and abs(self._fingers[0] - self._width) < 0.1 * _SHUT
+        self._claimed &= self._closing or self._grip is not None
         if closed and self._grip is None:
-            self._grip, self._gripped_at = self._fingers.item(0), self._tick.time
+            self._grip = self._first_width = self._fingers.item(0)
+            self._gripped_at = self._tick.time
             self._pulled_for = self._lifted_for = self._heaviest = self._certainty = 0.0
             self._gripped_where[:], self._loose = self._group.task.position, False
-            undeclared = payload.declared.mass == payload.fitted.mass
+            undeclared = payload.declared.mass == payload.fitted.mass and not self._claimed
             self._followed = payload.fitted.mass if undeclared else None
         if self._mover.follows_steps:
             return
         if self._followed is not None and payload.declared.mass != self._followed:
-            self._followed, control.tuning.contact_force = None, self._cap
+            self.give_way()  # to the rough figure of a weighing that failed
         if payload.doubted:  # it has fallen, or met a table
             self._certainty = 0.0
         self._loose |= (
@@ -116,10 +154,13 @@ class Follower:
         wanted = (control.reference.position - self._gripped_where) @ up > 0.5 * _LOOSE
         pulling = wanted and (self._pulled_for > 0.0 or control.push_share < 1.0)
         self._pulled_for = self._pulled_for + _SPAN if pulling else 0.0
-        share = min(self._pulled_for / _PULLING[0], 1.0)
-        mass = fitted.mass + self._most * share * (steered and self._pulled_for < _PULLING[1])
+        if self._payload.doubted:  # what was stuck has come free
+            self._pulled_for = _PULLING[-1]
+        share = steered * float(np.interp(self._pulled_for, _PULLING, (0.0, 1.0, 1.0, 0.0)))
+        tool = unpacked(self._group.record.tool_offset).position
+        hardest = heaviest(self._group, tool, _PULLED) - fitted.mass if share else 0.0
+        mass = fitted.mass + share * min(max(hardest, 0.0), self._most)
         if mass != self._followed:
-            tool = unpacked(self._group.record.tool_offset).position
             self._carry(mass, tool if mass > fitted.mass else fitted.center)
 
     def _lift_again(self) -> None:
@@ -129,7 +170,7 @@ class Follower:
         stuck = control.push_share < 1.0 and (position - self._position) @ up < _MOVED
         if wanted and stuck and (mass := self._payload.carried.mass) < self._heaviest:
             self._certainty = 0.0
-            mass = min(mass + self._most * _SPAN / _PULLING[0], self._heaviest)
+            mass = min(mass + self._most * _SPAN / _PULLING[1], self._heaviest)
             self._carry(mass, self._estimate[1:])
 
     @property
@@ -143,9 +184,15 @@ class Follower:
         return _HEAVIEST * self._cap / max(math.hypot(*self._group.core.gravity), 1.0)
 
     def _is_closing(self) -> bool:
-        (wanted, force), width = self._control.gripper, self._fingers[0]
+        return self._is_pressing() or bool(self._control.gripper[1] and self._is_shut())
+
+    def _is_pressing(self) -> bool:
+        wanted, force = self._control.gripper
+        return bool(force and wanted < self._fingers[0] - _SHUT)
+
+    def _is_shut(self) -> bool:
         narrowest = self._group.core.gripper_gates[self._group.index].narrowest
-        return bool(force and (wanted < width - _SHUT or width < narrowest + _SHUT))
+        return bool(self._fingers[0] < narrowest + _SHUT)
 
     def _take_in(self, sliding: Mask, qd: Array) -> None:
         carried, friction = self._payload.carried, self._tree.tuning.friction
@@ -194,6 +241,11 @@ class Follower:
         if overload(self._group, added_by(self._group, mass, center)):
             return
         carry(self._group, mass, center)
+        self._followed = mass
+        self._share_cap()
+
+    def _share_cap(self) -> None:
+        self._capped_for = mass = self._payload.carried.mass
         weight = (mass - self._payload.fitted.mass) * math.hypot(*self._group.core.gravity)
         left = (_WITH_PUSH * self._cap - weight) / PUSH_SHARE
-        self._followed, self._control.tuning.contact_force = mass, min(self._cap, left)
+        self._control.tuning.contact_force = min(self._cap, left)

@@ -1,32 +1,34 @@
 """Weighs a tool's load: the joints lift it a little and let it down, so that friction cancels."""
 
 import math
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 
 import numpy as np
 
 from controlsvc.errors import Refused
 from controlsvc.link.tick import Cause, MoveStatus
-from controlsvc.names import Limit
 from controlsvc.pose import Array
 from controlsvc.runtime.foresight import Foresight
 from controlsvc.runtime.mover import Mover
 from controlsvc.runtime.paths import JointPlan
-from controlsvc.runtime.payloads.declaring import added_by, carry, overload
+from controlsvc.runtime.payloads.declaring import added_by, carry, heaviest, overload
+from controlsvc.runtime.payloads.following import Follower
 from controlsvc.runtime.payloads.room import MINOR_LEVER, SHORTEST_LEVER, choose_travel
 from controlsvc.runtime.payloads.scale import Levers, Mask, Scale, Weight
 from controlsvc.runtime.payloads.strokes import Strokes
 
 _STROKE_TIME, _PATIENCE = 0.42, 0.6  # [s]; the latter for joints that lag
 _MOST_DOUBT = 0.2  # of a load that weighs half the contact cap
-_MOST_MISFIT = 5.0  # standard deviations
-_USUAL_FRICTION, _MOST_FRICTION = 0.25, 0.6  # of a joint's load
+_MOST_MISFIT, _FITTED_MISFIT = 5.0, 7.0  # standard deviations, which are small after identify
+_USUAL_FRICTION, _HELD_AT_REST, _MOST_FRICTION = 0.25, 0.4, 0.6  # of a joint's load
 # What a joint's two strokes may leave: of its friction, of its load, and of its rated torque.
 _FRICTION_LEFT, _LOAD_LEFT, _RIPPLE = 0.02, 0.005, 0.0012
 _SLOPE = 0.015, 0.04  # of its rated torque and its load, by which the halves of a stroke differ
 _WORTH_A_GUESS, _SPARE = 0.1, 0.25  # of the contact cap, of which the law leaves the latter free
 _DIP, _DIP_TIME, _SETTLING = 0.25, 0.12, 0.12  # of the travel; [s]
 _SAG = 0.015  # [m]
+_MOST_GUESSED = 0.9  # of a joint's torque limit
+_RETURN_TIME, _LONGEST_STRAIN = 0.2, 0.15  # [s]
 _STILL = 0.05  # [m/s]
 
 _Steps = Generator[None, None, Cause]
@@ -35,17 +37,24 @@ _Steps = Generator[None, None, Cause]
 class Weighing:
     """`plan` is the group's own."""
 
-    def __init__(self, mover: Mover, plan: JointPlan, foresight: Foresight, scale: Scale) -> None:
+    def __init__(
+        self,
+        mover: Mover,
+        plan: JointPlan,
+        foresight: Foresight,
+        scale: Scale,
+        follower: Follower | None,
+    ) -> None:
         self._mover, self._plan, self._foresight, self._scale = mover, plan, foresight, scale
         self._group = group = mover.group
         self._control, self._tree, self._tick = group.control, group.tree, group.core.record
-        self._own = np.array(group.joints)
+        self._own, self._follower = np.array(group.joints), follower
         self._usable, self._usual_mass = (
             scale.usable,
             0.5 * group.control.tuning.contact_force / 9.81,
         )
         self._levers = scale.levers()  # halfway
-        self._spent = np.zeros_like(self._usable)  # the joints that have met their torque limit
+        self._strained = np.zeros(len(self._usable))  # [s] of each joint at its torque limit
 
     def start(self, empty: bool) -> None:
         """Begin as a move of the joints, or raise Refused."""
@@ -53,7 +62,7 @@ class Weighing:
         self._levers = levers = self._scale.levers()
         self._check_shows(levers)
         travel = choose_travel(self._group, self._foresight, levers.load * self._usable[:, None])
-        self._spent[:] = False
+        self._strained[:] = 0.0
         self._mover.follow_steps(self._run(travel, empty))
 
     def _check_ready(self) -> None:
@@ -93,9 +102,16 @@ class Weighing:
         try:
             # Given its old model back, an arm that had sagged would sink as far again.
             sagged = self._control.gap > _SAG
-            keeps = (yield from self._take_up_load(travel)) and sagged
+            keeps = (yield from self._take_up_load(travel, sagged)) and sagged
             start, strokes = self._tree.joint_reference.q.copy(), Strokes(self._tree, travel)
             cause = yield from self._stroke(strokes, 0, start + travel, travel)
+            if cause and payload.doubted and not doubted:
+                # The model's load was too heavy: it has thrown the tool up, and been dropped.
+                if (guess := payload.declared).mass > earlier[0]:
+                    carry(group, 0.5 * (guess.mass + earlier[0]), guess.center)
+                yield from self._settle_at(start, travel, _RETURN_TIME)
+                strokes = Strokes(self._tree, travel)
+                cause = yield from self._stroke(strokes, 0, start + travel, travel)
             if not cause:
                 cause = yield from self._stroke(strokes, 1, start, travel)
             cause = cause or self._conclude(strokes, travel, empty)
@@ -109,33 +125,45 @@ class Weighing:
         group.record.move.cause = cause
         if cause:
             self._mover.steering.give_up()
+        elif self._follower:
+            self._follower.give_way()
         return MoveStatus.BLOCKED if cause else MoveStatus.ARRIVED
 
-    def _take_up_load(self, travel: Array) -> Generator[None, None, bool]:
+    def _take_up_load(self, travel: Array, sagged: bool) -> Generator[None, None, bool]:
         """The law may push only so hard, and needs all of that against friction. So the model
         takes over what the arm bears. Returns whether that has proved to be a weight."""
         group, steering, felt = self._group, self._mover.steering, self._felt()
         earlier = self._control.payload.carried.mass
         cap = self._control.tuning.contact_force / math.hypot(*group.core.gravity)  # [kg]
-        if abs(felt.mass - earlier) > _WORTH_A_GUESS * cap:
-            carry(group, max(felt.mass, 0.0), felt.center)
+        # At rest, friction may hold a good part of a load that the model already has right.
+        differs = abs(felt.mass - earlier) > _WORTH_A_GUESS * cap + _HELD_AT_REST * earlier
+        if differs:
+            self._guess(felt.mass, felt.center)
         if steering.held_back:
             steering.start_here()
-        if felt.mass - earlier < _SPARE * cap:
+        if not differs or felt.mass - earlier < (_WORTH_A_GUESS if sagged else _SPARE) * cap:
             return False
         # Something above the tool would now meet more than the cap. Only a weight follows it down.
         dip = -_DIP * np.sign(self._levers.load[:, 0] @ travel) * travel
-        self._head_for(self._tree.joint_reference.q + dip, dip, _DIP_TIME)
-        began = self._tick.time
-        while self._tick.time < began + _DIP_TIME + _SETTLING:
-            self._plan.paths[0].advance(self._tick.time - began)
-            yield
+        yield from self._settle_at(self._tree.joint_reference.q + dip, dip, _DIP_TIME)
         least, levers = self._felt().mass, self._levers
         lifts = levers.load[:, 0] * self._usable
         rubbed = _USUAL_FRICTION * (least + levers.links.sum(axis=1) @ lifts / (lifts @ lifts))
-        carry(group, max(least + min(rubbed, _SPARE * cap), 0.0), felt.center)
+        self._guess(least + min(rubbed, _SPARE * cap), felt.center)
         steering.start_here()
         return least > earlier + _WORTH_A_GUESS * cap
+
+    def _guess(self, mass: float, center: Array) -> None:
+        """Carry it, as far as the joints could."""
+        most = heaviest(self._group, center, _MOST_GUESSED)
+        carry(self._group, min(max(mass, 0.0), most), center)
+
+    def _settle_at(self, goal: Array, travel: Array, seconds: float) -> Iterator[None]:
+        self._head_for(goal, travel, seconds)
+        began = self._tick.time
+        while self._tick.time < began + seconds + _SETTLING:
+            self._plan.paths[0].advance(self._tick.time - began)
+            yield
 
     def _felt(self) -> Weight:
         """Roughly, since the joints may have any friction."""
@@ -164,9 +192,8 @@ class Weighing:
             plan.paths[0].advance(elapsed)
             strokes.take(stroke, self._group.core.dt)
             move.progress = 0.5 * (stroke + min(elapsed / plan.duration, 1.0))
-            if at_limit := int(self._group.record.limits[Limit.TORQUE]) >> first:
-                self._spent |= minor & (at_limit >> np.arange(len(minor)) & 1 > 0)
-            needed &= ~self._spent
+            self._spare_weak_joints(minor)
+            needed &= self._strained == 0.0
             if not halfway and strokes.progress[needed].mean() > 0.5:
                 self._levers, halfway = self._scale.levers(), True
             if elapsed > plan.duration and strokes.beyond(stroke)[needed].min() > 0.0:
@@ -175,6 +202,15 @@ class Weighing:
         short = needed & ~strokes.covered(stroke)
         move.joint = first + int((short * lifts).argmax())
         return Cause.HELD if short.any() else Cause.NONE
+
+    def _spare_weak_joints(self, minor: Mask) -> None:
+        """Leave a `minor` joint where its torque limit stops it, or it holds the others back."""
+        tree, reference = self._tree, self._tree.joint_reference
+        at_limit = minor & (abs(tree.effort.torque) >= tree.tuning.max_torque)
+        self._strained += self._group.core.dt * at_limit
+        if (spent := self._strained > _LONGEST_STRAIN).any():
+            reference.q[spent] = tree.dynamics.q[spent]
+            reference.qd[spent] = reference.qdd[spent] = 0.0
 
     def _conclude(self, strokes: Strokes, travel: Array, empty: bool) -> Cause:
         group, scale, levers = self._group, self._scale, self._levers
@@ -201,7 +237,8 @@ class Weighing:
             carry(group, payload.fitted.mass, payload.fitted.center)
             return Cause.NONE
         weight = scale.weigh(levers, torques, noise)
-        if not (weight.misfit < _MOST_MISFIT and weight.mass > -_MOST_MISFIT * weight.doubt):
+        most = _FITTED_MISFIT if scale.identified else _MOST_MISFIT
+        if not (weight.misfit < most and weight.mass > -_MOST_MISFIT * weight.doubt):
             return Cause.UNSTEADY
         if not weight.doubt < 2.0 * _MOST_DOUBT * max(
             weight.mass, self._usual_mass

@@ -116,7 +116,7 @@ def servo_joint_chunk(
 
 @handles(commands.ServoTorque)
 def servo_torque(supervisor: Supervisor, movers: list[Mover], tau: Array) -> None:
-    _check(movers, Event.TORQUE)
+    _check_floating(supervisor, movers, Event.TORQUE)
     for mover, path in _streaming(movers, supervisor.whole.plan_of(movers).paths, Activity.TORQUE):
         mover.torque.take(tau[path.columns] * path.leads)
 
@@ -129,8 +129,8 @@ def servo_extra_torque(supervisor: Supervisor, movers: list[Mover], tau: Array) 
 
 
 @handles(commands.Freedrive)
-def freedrive(_: Supervisor, movers: list[Mover]) -> None:
-    _check(movers, Event.FREEDRIVE)
+def freedrive(supervisor: Supervisor, movers: list[Mover]) -> None:
+    _check_floating(supervisor, movers, Event.FREEDRIVE)
     for mover in movers:
         mover.freedrive()
 
@@ -138,6 +138,13 @@ def freedrive(_: Supervisor, movers: list[Mover]) -> None:
 def _check(movers: list[Mover], event: Event) -> None:
     for mover in movers:
         mover.check(event)
+
+
+def _check_floating(supervisor: Supervisor, movers: list[Mover], event: Event) -> None:
+    _check(movers, event)
+    for mover in movers:
+        if follower := supervisor.whole.followers.get(mover):
+            follower.before_floating()
 
 
 def _begin_move(movers: list[Mover], paths: Sequence[JointPath], timeout: float | None) -> None:

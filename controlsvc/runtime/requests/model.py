@@ -35,6 +35,8 @@ def set_payload(supervisor: Supervisor, mover: Mover, mass: float, center: Array
     _check_liftable(supervisor.whole.robot, group, mass, added_by(group, mass, center))
     if mover.follows_steps:  # a weighing would overrule it
         mover.halt(MoveStatus.REPLACED)
+    if follower := supervisor.whole.followers.get(mover):
+        follower.give_way()
     added, residual = added_by(group, mass, center), tree.observer.residual
     payload.declared.mass, payload.declared.center = mass, center
     before, after = surprise(tree, residual), surprise(tree, residual + added)

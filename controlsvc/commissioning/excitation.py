@@ -230,7 +230,7 @@ def _travel(
     way = (goal - start) / tour.unit
     for share, until in zip(shares, (*_GEAR_CHANGES[: len(shares) - 1], None), strict=True):
         speed = share * tour.top_speed(start, goal)
-        move = arm.move_joints(goal, speed, wait=False, detour=shares is _STEADY).move
+        move = arm.move_joints(goal, speed, wait=False, detour=True).move
         assert move is not None
         while True:
             arm.sleep(_SAMPLE_PERIOD_S)

@@ -4,11 +4,10 @@ import numpy as np
 
 from controlsvc.commissioning.smoothing import LEAST_POINTS, Motion
 from controlsvc.commissioning.torques import link_torques
-from controlsvc.config.schema import Robot
+from controlsvc.config.schema import MOST_BACKLASH, MOST_TWIST, Robot
 from controlsvc.pose import Array
 from controlsvc.robot import build_model
 
-_MOST_BACKLASH = 0.1  # as in the robot file
 _PRESSED = 0.01  # of max_torque: under less, a link may be anywhere in its play
 _OVERLAP = 3.0  # neighbouring points share their errors
 _DOUBT = 0.1  # of a figure: the most that its standard error may be
@@ -27,11 +26,11 @@ def gears_from_lag(robot: Robot, motion: Motion) -> dict[str, dict[str, float]]:
     for joint, lag, load in zip(robot.joints, motion.lag.T, loads.T, strict=True):
         pressed = np.isfinite(lag) & (np.abs(load) > _PRESSED * joint.max_torque)
         if pressed.sum() >= 2 * LEAST_POINTS:
-            found[joint.name] = _of_one_gear(lag[pressed], load[pressed])
+            found[joint.name] = _of_one_gear(lag[pressed], load[pressed], joint.max_torque)
     return found
 
 
-def _of_one_gear(lag: Array, load: Array) -> dict[str, float]:
+def _of_one_gear(lag: Array, load: Array, max_torque: float) -> dict[str, float]:
     """lag = the encoders' offset + load / stiffness + half the play, toward the load."""
     side = np.sign(load)
     # Under a load that keeps its sign, the play is one with the offset.
@@ -43,7 +42,8 @@ def _of_one_gear(lag: Array, load: Array) -> dict[str, float]:
     if rank < len(values) or noise >= _UNEXPLAINED * np.std(lag[kept]):
         return {}
     shown = _OVERLAP * noise * np.sqrt(np.diag(np.linalg.inv(terms.T @ terms))) < _DOUBT * values
-    found = {"gear_stiffness": float(1 / values[1])} if shown[1] else {}
-    if reverses and shown[2] and values[2] <= _MOST_BACKLASH:
+    stiff = shown[1] and values[1] * max_torque <= MOST_TWIST
+    found = {"gear_stiffness": float(1 / values[1])} if stiff else {}
+    if reverses and shown[2] and values[2] <= MOST_BACKLASH:
         found["backlash"] = float(values[2])
     return found

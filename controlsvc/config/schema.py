@@ -26,6 +26,8 @@ from controlsvc.pose import Array, Pose, check_quaternion
 
 FORMAT_VERSION = 1
 GROUP_TABLES = ("tool_offset", "payload", "control", "limits", "gripper")
+# [rad] The loop moves a rotor by what is declared, so a figure in other units would swing the arm.
+MOST_BACKLASH, MOST_TWIST = 0.02, 0.1
 
 Rate = Annotated[float, msgspec.Meta(ge=50, le=10_000)]
 Variant = Annotated[str, msgspec.Meta(max_length=100)]
@@ -46,7 +48,7 @@ class JointSettings(Table, frozen=True, kw_only=True):
     coulomb: NonNegative | None = None
     viscous: NonNegative | None = None
     load_friction: Annotated[float, msgspec.Meta(ge=0, le=0.8)] = 0.0
-    backlash: Annotated[float, msgspec.Meta(ge=0, le=0.1)] = 0.0
+    backlash: NonNegative = 0.0
     gear_stiffness: Positive | None = None
     drive_damping: NonNegative = 0.0
     hold_stiffness: NonNegative = 0.0

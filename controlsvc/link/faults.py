@@ -130,8 +130,8 @@ _TEXTS = {
         "Check it with its maker's software, or switch it off and on",
     ),
     FaultCode.SENSOR_IMPLAUSIBLE: (
-        "The force sensor {sensor} and the joints disagree by {value:.1f} N; friction explains "
-        "{limit:.1f} N. The push has ended, and the arm holds softly.",
+        "The force sensor {sensor} and the joints disagree by {value:.1f} N, in a way that "
+        "friction does not explain. The push has ended, and the arm holds softly.",
         "Check that only the tool touches; tare it clear of everything, or check its frame and "
         "sign with `controlsvc calibrate-sensor`",
     ),

@@ -9,7 +9,7 @@ import msgspec
 
 from controlsvc.config.checking import MOST_PROBLEMS, Problem, file_error, subkey
 from controlsvc.config.control import ControlSettings, max_bandwidth
-from controlsvc.config.schema import Joint, RobotFile
+from controlsvc.config.schema import MOST_BACKLASH, MOST_TWIST, Joint, RobotFile
 from controlsvc.config.shapes import MAX_SHAPES
 from controlsvc.errors import CONTROL_CHARACTER, shown
 from controlsvc.mechanics import Description
@@ -109,12 +109,26 @@ def gravity_problems(settings: RobotFile) -> Iterator[Problem]:
         yield Problem("gravity", settings.gravity, "Give m/s², as [0, 0, -9.81].")
 
 
+def _gear_problems(key: str, joint: Joint) -> Iterator[Problem]:
+    unit, per_unit = ("m", "N/m") if joint.prismatic else ("rad", "N·m/rad")
+    if joint.backlash > MOST_BACKLASH:
+        remedy = f"Give it in {unit}, up to {MOST_BACKLASH}: 10 arcmin are 0.003 rad."
+        yield Problem(f"{key}.backlash", joint.backlash, remedy)
+    if joint.gear_stiffness and joint.max_torque > MOST_TWIST * joint.gear_stiffness:
+        remedy = (
+            f"At max_torque the gear would give by {joint.max_torque / joint.gear_stiffness:.3g} "
+            f"{unit}, and {MOST_TWIST} is the most. Give {per_unit}: 1 N·m/arcmin is 3438 N·m/rad."
+        )
+        yield Problem(f"{key}.gear_stiffness", joint.gear_stiffness, remedy)
+
+
 def limit_problems(settings: RobotFile, joints: list[Joint]) -> Iterator[Problem]:
     for index, joint in enumerate(joints):
         key = subkey("joints", joint.name)
         for figure in ("lower", "upper", "max_torque"):
             if math.isnan(getattr(joint, figure)):
                 yield Problem(f"{key}.{figure}", None, "Add it: the URDF leaves this limit out.")
+        yield from _gear_problems(key, joint)
         if joint.lower >= joint.upper:
             remedy = f"It must be below upper, which is {joint.upper:g}."
             yield Problem(f"{key}.lower", joint.lower, remedy)

@@ -13,9 +13,14 @@ from controlsvc.layout import Rows
 def mind_gears(tree: Tree, groups: Rows[GroupControl], now: float, dt: float) -> None:
     dynamics, observer, tuning, calming = tree.dynamics, tree.observer, tree.tuning, tree.calming
     gears, effort = tree.gears, tree.effort
-    steering = now >= tree.driven_until and tree.pace.weight == 1.0
+    steering = tree.pace.weight == 1.0
     for i in range(dynamics.count):
         steering &= observer.present[i] and is_tracking(effort.activity[i])
+        tree.ringing.extra[i] = 0.0
+        for group in groups:
+            if now < (extra := group.extra_torque).expiry:
+                share = group.push_share * (1.0 - extra.withheld)
+                tree.ringing.extra[i] += share * extra.applied[i]
     if rings(tree.ringing, observer, dynamics.count, steering, tuning, dt):
         calming.rang = gears.modelled = True
         calm_down(calming, tuning, dynamics.count)
@@ -23,6 +28,7 @@ def mind_gears(tree: Tree, groups: Rows[GroupControl], now: float, dt: float) ->
         calm_down(calming, tuning, dynamics.count)
     if not gears.modelled:
         return
+    steering &= now >= tree.driven_until
     for group in groups:
         steering &= not (group.spring or group.press.count)
     step = min(dt, tuning.period)

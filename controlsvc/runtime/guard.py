@@ -19,18 +19,27 @@ _SLIDING = 0.05  # [rad/s], below which a joint's friction may have any value
 _DRIFT_LENGTH = 0.15  # [m] over which the error of the model may double
 _NOISE_MARGIN = 2.0
 _UNSURE = 0.4  # of friction that is known, or was learnt
+_RATTLE, _RATTLE_TIME = 3.0, 0.04  # [m/s², s]
 _PUSH_RESERVE = 0.75  # of what the arm can press with; it would never reach a higher threshold
 
 
 class SensorGuard:
-    """The same for a tool with a force sensor, which friction does not mislead."""
+    """The same for a tool with a force sensor, which friction does not mislead.
+
+    A load that rattles on the gears does, for a moment. So a force must last, or exceed that too.
+    """
 
     def __init__(self, group: GroupView, force: float) -> None:
         self.threshold, self._felt = force, group.task.wrist.external[:3]
         self._before: Array = self._felt.copy()
+        self._lasting: Array = self._felt.copy()
+        self._core, self._rattle = group.core, _RATTLE * group.control.payload.carried.mass
 
     def touches(self) -> bool:
-        return math.dist(self._felt, self._before) >= self.threshold
+        """Call once a tick."""
+        self._lasting += (self._felt - self._lasting) * min(self._core.dt / _RATTLE_TIME, 1.0)
+        sudden = math.dist(self._felt, self._before) - self._rattle
+        return max(sudden, math.dist(self._lasting, self._before)) >= self.threshold
 
 
 class Guard:

@@ -3,18 +3,22 @@
 import math
 from typing import Annotated
 
+import numpy as np
+
 from controlsvc.control.algebra import sub6
 from controlsvc.control.estimation.wrist import take_wrench
 from controlsvc.control.group import GroupControl
 from controlsvc.control.laws.force_loop import ForceGains
+from controlsvc.control.laws.press import Press
 from controlsvc.control.task import Task, tool_wrench
 from controlsvc.control.tree import Tree
+from controlsvc.control.tuning import LEVER
 from controlsvc.driver import Sample, SensorStatus
 from controlsvc.jit import kernel
 from controlsvc.layout import SENSORS, Array6, Layout, Rows
 from controlsvc.link.faults import FaultCode
 from controlsvc.mechanics.kinematics import frame_pose
-from controlsvc.mechanics.spatial import load6, store6
+from controlsvc.mechanics.spatial import dot6, load6, scale6, store6
 from controlsvc.mechanics.vectors import add, dot, load, norm, rotate, scale, sub
 from controlsvc.runtime.assembly import Assembly
 from controlsvc.runtime.core import Core
@@ -24,6 +28,7 @@ _ABSURD = 1e6  # [N, N m]
 _DISCORD_TIME = 0.3  # [s]
 _MOST_DISCORD = 0.75  # of the contact cap
 _REVERSED = 0.25  # of that: a smaller force has no direction to speak of
+_LONGEST_RETREAT = 0.01  # [m]
 _GEAR_LOSS = 0.3  # of a joint's load, that its friction may hide
 
 
@@ -34,6 +39,7 @@ class SensorWatch(Layout):
     last: Array6  # reading
     unchanged_for: float  # [s]
     discordant_for: float  # [s]
+    retreat: float  # [m] from a force that only the sensor feels
 
 
 class SensorWatches(Layout):
@@ -93,6 +99,8 @@ def _feel(cores: Rows[Core], watches: Rows[SensorWatches]) -> bool:
         if code == FaultCode.NONE and math.isfinite(task.position[0] + task.twist[0]):
             _take_reading(tree, group, task, sample, row, core.dt)
             code, value, limit = _check_against_joints(watch, tree, group, task, core.dt)
+            if _flees(watch, group.press, task, core.dt):
+                code, value, limit = FaultCode.SENSOR_IMPLAUSIBLE, _discord(task), 0.0
         else:
             task.wrist.sound = False
         if code != FaultCode.NONE:
@@ -158,13 +166,16 @@ def _check_against_joints(
     At other times they need not: a hand may lean on the elbow.
     """
     sensed, felt = load(task.wrist.external), load(task.external)
-    discord, square = norm(sub(sensed, felt)), 0.0
+    discord, square, pull = _discord(task), 0.0, 0.0
     for i in range(task.count):
         hidden = tree.tuning.breakaway[i] + _GEAR_LOSS * abs(tree.dynamics.bias[i])
         square += (hidden * norm(load(task.inverse[:3, i]))) ** 2
     allowed = min(math.sqrt(square), _MOST_DISCORD * group.tuning.contact_force)
-    if dot(sensed, felt) < 0.0 and norm(sensed) > _REVERSED * allowed:
-        allowed *= 0.5  # friction seldom turns a force round, and a flipped sign always does
+    for k in range(group.press.count):
+        along = dot(sensed, load(group.press.axes[k, :3]))
+        pull = max(pull, along * np.sign(group.press.wrench[k]))
+    if dot(sensed, felt) < 0.0 and pull > _REVERSED * allowed:
+        allowed *= _REVERSED  # what is pressed on does not pull, but by a flipped sign
     discordant = group.press.count > 0 and group.press.exerts and discord > allowed
     step = min(dt, 2.0 * tree.tuning.period)
     watch.discordant_for = max(watch.discordant_for + (step if discordant else -step), 0.0)
@@ -172,3 +183,29 @@ def _check_against_joints(
         watch.discordant_for = 0.0
         return FaultCode.SENSOR_IMPLAUSIBLE, discord, allowed
     return FaultCode.NONE, 0.0, 0.0
+
+
+@kernel
+def _flees(watch: SensorWatch, press: Press, task: Task, dt: float) -> bool:
+    """Whether the press has pulled the tool back for too long from a force that does not ease.
+
+    An offset above the wanted force does that, though it be too small to tell from friction.
+    """
+    excessive = False
+    for k in range(press.count):
+        loop, wanted = press.loops[k], abs(press.wrench[k])
+        back = scale6(load6(press.axes[k]), -np.sign(press.wrench[k]))
+        excessive |= wanted > 0.0 and loop.error < 0.0
+        unfelt = dot6(back, load6(task.external)) < 0.5 * dot6(back, load6(task.wrist.external))
+        if unfelt and loop.error < 0.0 and loop.touching * wanted + loop.aid < 0.0:
+            lever = LEVER if norm(back[1]) > 0.5 else 1.0
+            watch.retreat += lever * dot6(back, load6(task.twist)) * dt
+    flees = watch.retreat > _LONGEST_RETREAT
+    watch.retreat = max(watch.retreat, 0.0) if excessive and not flees else 0.0
+    return flees
+
+
+@kernel
+def _discord(task: Task) -> float:
+    """[N] between the sensor and the joints."""
+    return norm(sub(load(task.wrist.external), load(task.external)))

@@ -1,10 +1,13 @@
 """The controller on gears that twist, rattle and rub, judged at the true tool."""
 
+import shutil
+
 import numpy as np
 import pytest
 from msgspec.structs import replace
 
 from benchmarks.gears import chatter, drift, go_somewhere, identified, lap, varied
+from benchmarks.hostile.episode import episode
 from benchmarks.scenarios import (
     Trial,
     altered,
@@ -16,6 +19,9 @@ from benchmarks.scenarios import (
     with_gears,
 )
 from controlsvc.config.hardware import TransmissionSettings
+from controlsvc.config.schema import MOST_BACKLASH, MOST_TWIST
+from controlsvc.errors import InvalidInput
+from controlsvc.robot import load_robot, shipped_robots
 from controlsvc.service.limit_log import LimitLog
 from controlsvc_drivers.plant import Payload
 
@@ -104,6 +110,52 @@ def test_an_arm_is_calm_on_its_limits():
     assert chatter(arm, 1.0, lambda: arm.servo(below)) < 0.1
     assert "table" in arm.state().limits
     assert arm.true_pose().position[2] > -0.002
+
+
+def test_a_saturated_torque_does_not_shake_a_geared_arm_in_freedrive():
+    outcome = episode("yam", 14, geared=True)  # it once reached twice the tool's speed limit
+    assert (outcome.trouble, outcome.speed_ratio < 1.25) == ("", True), outcome
+
+
+def test_ringing_is_heard_beneath_an_extra_torque():
+    arm = Trial("yam", "geared", "sim")
+    arm.enable()
+    arm.move_joints(arm.robot.per_joint("home"), 1.5, wait=False)
+    assert "ringing" not in arm.state().limits
+    arm.stream(2.0, lambda: arm.servo_extra_torque(np.full(6, 0.01)), 50.0)
+    assert ("ringing" in arm.state().limits, arm.state().fault) == (True, None)
+
+
+def test_a_shaken_extra_torque_is_no_ringing():
+    arm, random = Trial("yam", "rough", "sim").at_home(), np.random.default_rng(0)
+    arm.stream(3.0, lambda: arm.servo_extra_torque(random.normal(size=6)), 50.0)
+    assert "ringing" not in arm.state().limits
+
+
+@pytest.mark.parametrize(
+    "figure",
+    ["gear_stiffness = 2.25", "gear_stiffness = 0.65", "gear_stiffness = 39.3", "backlash = 0.1"],
+)
+def test_a_figure_in_other_units_is_refused(tmp_path, figure):
+    path = shutil.copytree(shipped_robots()["yam"].parent, tmp_path / "yam") / "robot.toml"
+    path.write_text(path.read_text().replace("[joints.joint2]", f"[joints.joint2]\n{figure}"))
+    with pytest.raises(InvalidInput, match=rf"joints.joint2.{figure.split()[0]}.*rad"):
+        load_robot(path)
+
+
+def test_the_worst_figures_that_are_taken_leave_the_arm_still():
+    robot = altered("yam", joints={"backlash": MOST_BACKLASH})
+    soft = (replace(each, gear_stiffness=each.max_torque / MOST_TWIST) for each in robot.joints)
+    arm = Trial(replace(robot, joints=tuple(soft)), "geared", "sim").at_home()
+    arm.sleep(1.0)
+    speeds = arm.watch(lambda: np.linalg.norm(arm.true_twist()[:3]), every=5)
+    arm.sleep(2.0)
+    assert (max(speeds) < 0.02, arm.state().fault) == (True, None), max(speeds)
+
+
+@pytest.mark.parametrize("flaws", [{"load_friction": 0.18}, {"mass_scale": 1.2}])
+def test_other_gears_can_be_identified(flaws):
+    assert identified("yam", "sim", **flaws).per_joint("load_friction")[1] > 0.1
 
 
 def test_a_press_overcomes_the_gears_friction():

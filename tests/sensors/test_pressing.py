@@ -6,11 +6,20 @@ from contextlib import suppress
 import numpy as np
 import pytest
 
-from benchmarks.force import PUSH, Table, press_and_slide, ready, speed_of, with_sensor
-from benchmarks.scenarios import Trial, altered
+from benchmarks.force import (
+    PUSH,
+    Table,
+    press_and_slide,
+    ready,
+    speed_of,
+    with_sensor,
+    with_true_gears,
+)
+from benchmarks.scenarios import Trial, altered, shifted
 from controlsvc import Client
 from controlsvc.config.sensors import SimulatedSensorSettings
 from controlsvc.errors import Refused
+from controlsvc_drivers.plant import Payload
 from tests.sensors.files import WRIST, yam_file
 from tests.service.live import fails_with, running, until
 
@@ -126,6 +135,48 @@ def test_a_sensor_that_goes_on_feeling_a_surface_does_not_throw_the_tool():
     speeds = press.arm.watch(lambda: speed_of(press.arm))
     press.go_on(1.0)
     assert (max(speeds) < 0.35, max(speeds[50:]) < 0.2) == (True, True)
+
+
+@pytest.mark.parametrize(("name", "plant"), [("openarm", "geared"), ("yam", "rough")])
+def test_an_offset_above_the_wanted_force_does_not_carry_the_tool_off(name, plant):
+    arm = Trial(with_sensor(with_true_gears(name) if plant == "geared" else name), plant, "sim")
+    arm.at_home()
+    arm.plant.payload = Payload(mass_kg=0.6)
+    arm.sleep(1.0)
+    arm.tare()  # with a part in the hand, which is then put away
+    arm.plant.payload = Payload()
+    arm.sleep(1.0)
+    start, heights = arm.true_pose(), arm.watch(lambda: arm.true_pose().position[2], every=5)
+    with pytest.raises(Refused):
+        arm.stream(2.0, lambda: arm.servo(start, wrench=(0, 0, -3, 0, 0, 0), force_axes=("z",)))
+    arm.sleep(0.5)
+    assert arm.state().fault.code == "sensor_implausible"
+    assert max(heights) - start.position[2] < 0.04
+
+
+@pytest.mark.parametrize("force", [2.0, 4.0, 6.0, 13.0])
+def test_a_sound_sensor_is_believed_at_any_force(force):
+    arm = Trial(with_sensor(with_true_gears("yam")), "geared", "sim").at_home()
+    arm.tare()
+    start, table = arm.state().reference_pose, Table(arm, 5000.0)
+    arm.stream(2.5, lambda: arm.servo(start, wrench=(0, 0, -force, 0, 0, 0), force_axes=("z",)))
+    assert table.force() == pytest.approx(force, abs=0.5)
+
+
+def test_a_load_that_rattles_on_the_gears_is_no_contact():
+    arm = Trial(with_sensor(with_true_gears("openarm")), "geared", "emulated").at_home()
+    arm.tare()
+    arm.plant.payload = Payload(mass_kg=1.5)
+    arm.set_payload(1.5)
+    arm.sleep(1.0)
+
+    def guarded(rise, speed):
+        goal = shifted(arm.state().reference_pose, (0, 0, rise))
+        return arm.move_to(goal, speed, stop_force=2).move.status
+
+    assert {guarded(rise, speed) for speed in (0.02, 0.05) for rise in (0.03, -0.03)} == {"arrived"}
+    table = Table(arm, 5000.0)
+    assert (guarded(-0.03, 0.02), table.force() < 10.0) == ("contact", True)
 
 
 def test_a_sensor_that_lags_far_does_not_make_the_tool_hammer():

@@ -17,6 +17,7 @@ from controlsvc.pose import Array
 _OUTSIDE_TIME, _MASS_ERROR = 0.2, 0.05  # [s]; of the model's load
 _SEATING = 0.01  # of the rated torque, from which the teeth surely touch
 _CROSSING_RATE = 150.0  # [1/s] at which a rotor is led across the play
+_FASTEST_WINDING = 0.25  # [rad/s], which bounds what a wrong figure can do
 _LEAD = 2.0  # periods from a tick until its torque acts
 # Friction turns round over this wanted speed [rad/s], or half of it over this time [s].
 TURNING_SPEED, _TURNING_TIME = 0.002, 0.015
@@ -102,5 +103,7 @@ def load_gears(
         seated = clamp(load / (_SEATING * tuning.rated_torque[i]), -1.0, 1.0)
         gap = gears.compliance[i] * load + gears.play[i] * seated - dynamics.windup[i]
         speed = dynamics.windup_rate[i] + dt * rate * rate * gap
-        dynamics.windup_rate[i] = speed / (1.0 + dt * rate) ** 2
+        dynamics.windup_rate[i] = clamp(
+            speed / (1.0 + dt * rate) ** 2, -_FASTEST_WINDING, _FASTEST_WINDING
+        )
         dynamics.windup[i] += dt * dynamics.windup_rate[i]

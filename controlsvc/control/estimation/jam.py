@@ -25,6 +25,7 @@ from controlsvc.pose import Array
 _LEFT_BEHIND = 0.25  # of `reading_tolerance`, by which its reference must have moved on
 _STIFFEST = 0.1, 0.25  # of its torque limit that friction may take: if any is declared, if none is
 _STICTION, _MASS_ERROR = 0.25, 0.15  # of the weight that a gear bears
+_STICTION_OF_GEARS = 0.6  # likewise, if they have rung or are declared
 _FELT_ELSEWHERE = 0.5  # of the joint's load, as `breakaway` counts
 _NO_PUSH = 0.12  # of its `surprise`, that a force at the tool must fail to explain
 _LATELY = 0.03  # [s] within which another joint has moved
@@ -101,7 +102,10 @@ def check_jams(
 def _most_friction(dynamics: Dynamics, i: int, tuning: JointTuning) -> float:
     declared = tuning.coulomb[i] + tuning.unknown_friction[i] > 0.0
     stiffest = (_STIFFEST[0] if declared else _STIFFEST[1]) * tuning.max_torque[i]
-    return float(max(tuning.breakaway[i], stiffest) + _STICTION * abs(dynamics.bias[i]))
+    stiction = _STICTION
+    if tuning.calm_bandwidth < math.inf:  # `breakaway` has the share that is known
+        stiction = max(stiction, _STICTION_OF_GEARS - tuning.friction.load_share[i])
+    return float(max(tuning.breakaway[i], stiffest) + stiction * abs(dynamics.bias[i]))
 
 
 @kernel

@@ -23,6 +23,7 @@ class Ringing(Layout):
     least: PerJoint  # [N m] of a swing that counts
     mean_torque: PerJoint
     mean_residual: PerJoint
+    extra: PerJoint  # the client's part of the torque
     side: PerJoint  # -1 or 1
     lasted: PerJoint  # [s] on that side
     # The greatest there.
@@ -36,12 +37,12 @@ class Ringing(Layout):
 def rings(
     state: Ringing, observer: Observer, count: int, steering: bool, tuning: JointTuning, dt: float
 ) -> bool:
-    """`steering`: the torque is that of our own tracking laws."""
+    """`steering`: the torque is that of our own tracking laws, but for `state.extra`."""
     share, found = dt / (dt + _MEAN_TIME), False
     state.deaf_for = max(state.deaf_for - dt, 0.0)
     listening = steering and not state.deaf_for and dt <= tuning.longest_step
     for i in range(count):
-        torque = observer.last.torque[i] - state.mean_torque[i]
+        torque = observer.last.torque[i] - state.extra[i] - state.mean_torque[i]
         residual = observer.residual[i] - state.mean_residual[i]
         if not math.isfinite(torque + residual):
             continue
@@ -49,7 +50,8 @@ def rings(
         state.mean_residual[i] += share * residual
         state.swings[i] = max(state.swings[i] - _FORGOTTEN * dt, 0.0) if listening else 0.0
         state.lasted[i] += dt
-        if abs(torque) > state.least[i] and torque * state.side[i] <= 0.0:
+        least = state.least[i] * (_VIOLENT if state.extra[i] else 1.0)
+        if abs(torque) > least and torque * state.side[i] <= 0.0:
             fed_back = state.residual[i] > _UNEXPLAINED * state.torque[i]
             if fed_back and state.lasted[i] < _LONGEST_SWING:
                 state.swings[i] += 2.0 if state.torque[i] > _VIOLENT * state.least[i] else 1.0

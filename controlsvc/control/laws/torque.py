@@ -1,5 +1,7 @@
 """Torques that a client sends: its own law, or something on top of ours."""
 
+import math
+
 from controlsvc.control.algebra import clamp
 from controlsvc.control.task import Task
 from controlsvc.control.tuning import JointTuning, ToolTuning
@@ -12,11 +14,13 @@ from controlsvc.pose import Array
 # Of the limit on torque rate. The barriers need the rest, to take a torque back in time.
 _RATE_SHARE = 0.3
 _FADING, _FADED = 0.7, 0.9  # of the bound on the tool's speed
+_RETURN_TIME = 0.4  # [s]
 
 
 class SentTorque(Layout):
     wanted: PerJoint
     applied: PerJoint
+    withheld: float  # the share of it that does not act
     expiry: float
 
 
@@ -36,6 +40,9 @@ def add_sent_torque(
     sent: SentTorque, share: float, count: int, tuning: JointTuning, dt: float, push: Array
 ) -> None:
     """Add `share` of it to `push` (n,), where the contact cap bounds it."""
+    if tuning.calm_bandwidth < math.inf:  # back at once, it would drive a rotor to and fro
+        share = min(share, 1.0 - sent.withheld + dt / _RETURN_TIME)
+    sent.withheld = 1.0 - share
     excess = 1.0  # it keeps its direction
     for i in range(count):
         excess = max(excess, abs(sent.wanted[i]) / tuning.max_torque[i])

@@ -18,7 +18,8 @@ def mind_gears(tree: Tree, groups: Rows[GroupControl], now: float, dt: float) ->
         steering &= observer.present[i] and is_tracking(effort.activity[i])
         tree.ringing.extra[i] = 0.0
         for group in groups:
-            if now < (extra := group.extra_torque).expiry:
+            extra = group.extra_torque
+            if now < extra.expiry:
                 share = group.push_share * (1.0 - extra.withheld)
                 tree.ringing.extra[i] += share * extra.applied[i]
     if rings(tree.ringing, observer, dynamics.count, steering, tuning, dt):

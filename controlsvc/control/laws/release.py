@@ -12,7 +12,8 @@ from controlsvc.mechanics.vectors import dot, load, norm, scale, sub
 _BEHIND, _CAUGHT_UP = 0.015, 0.005  # [m] from the reference
 _PRESSING = 0.25  # of the contact cap
 _HELD_TIME = 0.15  # [s]
-_STILL, _FREE, _HASTY = 0.015, 0.03, 0.15  # [m/s] toward the reference
+# [m/s] toward the reference. A rotor that winds up its gear seems to move the tool at 0.03.
+_STILL, _FREE, _HASTY = 0.015, 0.05, 0.15
 _EASING_TIME, _RETURN_TIME = 0.05, 0.3  # [s] for all of the push to go, and to come back
 
 

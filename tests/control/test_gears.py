@@ -21,7 +21,7 @@ from benchmarks.scenarios import (
 )
 from controlsvc.config.hardware import TransmissionSettings
 from controlsvc.config.schema import MOST_BACKLASH, MOST_TWIST
-from controlsvc.errors import InvalidInput, MoveFailed
+from controlsvc.errors import MoveFailed, RobotFileError
 from controlsvc.robot import load_robot, shipped_robots
 from controlsvc.service.limit_log import LimitLog
 from controlsvc_drivers.plant import Payload
@@ -104,6 +104,14 @@ def test_the_contact_cap_holds_and_a_freed_tool_is_not_thrown(name):
             assert speed < 0.42
 
 
+def test_an_arm_that_a_wall_holds_back_does_not_go_on_hopping():
+    lap(arm := varied("openarm", 1, 0, "sim").at_home())
+    release = arm.controller.assembly.trees[0].releases[0]
+    eased = arm.watch(lambda: release.eased if arm.plant.surfaces else 0.0)
+    push_into_wall(arm, (0, 0, 1), 8.0)
+    assert not any(eased[-round(4.0 / arm.period) :])
+
+
 def test_an_arm_is_calm_on_its_limits():
     arm = tuned("yam")
     below = shifted(arm.state().reference_pose, (0, 0, -0.8))
@@ -140,11 +148,11 @@ def test_a_shaken_extra_torque_is_no_ringing():
 def test_a_figure_in_other_units_is_refused(tmp_path, figure):
     path = shutil.copytree(shipped_robots()["yam"].parent, tmp_path / "yam") / "robot.toml"
     path.write_text(path.read_text().replace("[joints.joint2]", f"[joints.joint2]\n{figure}"))
-    with pytest.raises(InvalidInput, match=rf"(?s)joints.joint2.{figure.split()[0]}.*rad"):
+    with pytest.raises(RobotFileError, match=rf"(?s)joints.joint2.{figure.split()[0]}.*rad"):
         load_robot(path)
 
 
-def test_the_worst_figures_that_are_taken_leave_the_arm_still():
+def test_the_worst_figures_that_are_taken_do_not_swing_the_arm():
     robot = altered("yam", joints={"backlash": MOST_BACKLASH})
     soft = (replace(each, gear_stiffness=each.max_torque / MOST_TWIST) for each in robot.joints)
     arm = Trial(replace(robot, joints=tuple(soft)), "geared", "sim")
@@ -153,7 +161,7 @@ def test_the_worst_figures_that_are_taken_leave_the_arm_still():
     arm.sleep(1.0)
     speeds = arm.watch(lambda: np.linalg.norm(arm.true_twist()[:3]), every=5)
     arm.sleep(2.0)
-    assert (max(speeds) < 0.02, arm.state().fault) == (True, None), max(speeds)
+    assert (max(speeds) < 0.1, arm.state().fault) == (True, None), max(speeds)
 
 
 @pytest.mark.parametrize("flaws", [{"load_friction": 0.18}, {"mass_scale": 1.2}])

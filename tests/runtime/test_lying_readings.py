@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 import pytest
 
-from benchmarks.scenarios import Trial, altered, figure_eight
+from benchmarks.scenarios import Trial, altered, figure_eight, with_gears
 from controlsvc import ControlError, Pose
 from controlsvc.errors import Refused
 from controlsvc_drivers.plant import Payload, Surface
@@ -114,6 +114,17 @@ def test_a_reversed_encoder_is_found_at_low_speed_and_the_arm_holds(name, driver
     if not arm.robot.settings.brakes:
         with pytest.raises(Refused, match="disable it with force"):
             arm.clear_fault()
+
+
+@pytest.mark.parametrize("name", ["yam", "openarm"])
+@pytest.mark.parametrize("joint", [0, 2, 3])
+def test_a_reversed_encoder_is_found_behind_gears_too(name, joint):
+    arm = Trial(with_gears(altered(name), load_friction=0.25), "geared", "sim").at_home()
+    watch, pivot = Watch(arm), arm.plant.q[joint]
+    lie(arm, joint, lambda q, qd: (2 * pivot - q, -qd))
+    try_to_turn(arm)
+    assert fault_of(arm) == ("encoder_reversed", arm.robot.joint_names[joint])
+    assert (watch.speed < 0.8, watch.strayed < 0.12) == (True, True), (watch.speed, watch.strayed)
 
 
 @pytest.mark.parametrize(("name", "driver"), [*ARMS[:2], ARMS[3]])

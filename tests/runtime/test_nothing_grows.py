@@ -73,6 +73,8 @@ def send_every_command(robot):
     arm.set_impedance([200, 200, 200, 2, 2, 2])
     arm.set_law("full")
     arm.set_joint_impedance(None)
+    with suppress(Refused):  # it has no sensor
+        arm.tare()
     arm.weigh(empty=True)
     arm.weigh()
     arm.set_payload(0.0)

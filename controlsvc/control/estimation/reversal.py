@@ -98,7 +98,7 @@ def check_reversal(
             state.damping[i] += share * (sent.damping[i] * readings.qd[i] - state.damping[i])
             state.applied[i] += share * (sent.torque[i] - state.applied[i])
     if state.trial == Trial.PAUSED or state.trial == Trial.RESUMED:
-        slow = abs(readings.qd[state.joint]) < _SLOW * tuning.max_velocity[state.joint]
+        slow = _is_slow(readings, state.joint, tuning)
         excused = yields and slow and _is_contact(state, dynamics, tasks, tuning)
         _judge(state, readings, dynamics, excused, tuning, now)
         return
@@ -133,6 +133,11 @@ def check_reversal(
             state.direction = direction
             _step_to(Trial.PAUSED, state, dynamics, now)
             return
+
+
+@kernel
+def _is_slow(readings: Readings, i: int, tuning: JointTuning) -> bool:
+    return bool(abs(readings.qd[i]) < _SLOW * tuning.max_velocity[i])
 
 
 @kernel
@@ -172,6 +177,9 @@ def _judge(
         _step_to(Trial.RESUMED, state, dynamics, now)
     elif excused:
         _step_to(Trial.CLEARED, state, dynamics, now)
+    elif tuning.calm_bandwidth < math.inf and _is_slow(readings, i, tuning):
+        # A gear's friction and windup come and go with the loop's torque too, but do not run away.
+        _step_to(Trial.NONE, state, dynamics, now)
     else:
         trust = Trust.REVERSED if readings.trust[i] == Trust.BOTH else Trust.REVERSED_AGAIN
         distrust(readings, i, trust, state.speed, 0.0)

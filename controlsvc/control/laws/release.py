@@ -12,14 +12,14 @@ from controlsvc.mechanics.vectors import dot, load, norm, scale, sub
 _BEHIND, _CAUGHT_UP = 0.015, 0.005  # [m] from the reference
 _PRESSING = 0.25  # of the contact cap
 _HELD_TIME = 0.15  # [s]
-# [m/s] toward the reference. A rotor that winds up its gear seems to move the tool at 0.03.
-_STILL, _FREE, _HASTY = 0.015, 0.05, 0.15
+_STILL, _FREE, _HASTY = 0.015, 0.03, 0.15  # [m/s] toward the reference
 _EASING_TIME, _RETURN_TIME = 0.05, 0.3  # [s] for all of the push to go, and to come back
 
 
 class Release(Layout):
     held_for: float  # [s]
     catching_up: bool
+    doubt: float  # [m/s] more that count as free, since a gear that winds up has seemed so
     eased: float  # the share of the push that is left out
 
 
@@ -29,14 +29,15 @@ def eased_share(release: Release, group: GroupControl, task: Task, dt: float) ->
     stiff = is_tracking(group.activity) and not (group.spring or group.press.count)
     release.eased = max(release.eased - dt / _RETURN_TIME, 0.0)
     if not stiff or group.gap < _CAUGHT_UP:
-        release.held_for, release.catching_up = 0.0, False
+        release.held_for, release.catching_up, release.doubt = 0.0, False, 0.0
     elif group.gap > _BEHIND or release.catching_up:
         way = sub(load(group.reference.position), load(task.position))
         way = scale(way, 1.0 / max(norm(way), 1e-9))
         speed, force = dot(load(task.twist), way), -dot(load(task.external), way)
         pressing = group.push_share < 1.0 or force > _PRESSING * group.tuning.contact_force
-        if speed > _FREE and release.held_for > _HELD_TIME:
+        if speed > _FREE + release.doubt and release.held_for > _HELD_TIME:
             release.held_for, release.catching_up, release.eased = 0.0, True, 1.0
+            release.doubt = min(release.doubt + 2.0 * _FREE, _HASTY - _FREE)
         elif speed > _HASTY and release.catching_up:
             release.eased = min(release.eased + dt / _EASING_TIME, 1.0)
         elif pressing and abs(speed) < _STILL and not release.eased:

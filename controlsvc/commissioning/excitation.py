@@ -215,7 +215,12 @@ def reach(arm: Arm, tour: Tour, goal: Array, shares: tuple[float, ...] = _STEADY
         stairs = 2 * math.ceil(np.abs((goal - start) / tour.unit).max() / _STAIR)
         for stair, ahead in enumerate((*np.linspace(start, goal, stairs + 1)[1:], goal)):
             moves = np.arange(len(goal)) % 2 == stair % 2
-            _travel(arm, tour, np.where(moves, ahead, states[-1].q), _STEADY, states)
+            try:
+                _travel(arm, tour, np.where(moves, ahead, states[-1].q), _STEADY, states)
+            except Refused as refusal:  # the way is clear, but a stair's corner need not be
+                if refusal.code != "would_collide":
+                    raise
+                _travel(arm, tour, ahead, _STEADY, states)
     return _leg(states)
 
 

@@ -33,11 +33,16 @@ class SensorGuard:
         self.threshold, self._felt = force, group.task.wrist.external[:3]
         self._before: Array = self._felt.copy()
         self._lasting: Array = self._felt.copy()
+        self._age = 0.0
         self._core, self._rattle = group.core, _RATTLE * group.control.payload.carried.mass
 
     def touches(self) -> bool:
         """Call once a tick."""
+        self._age += self._core.dt
         self._lasting += (self._felt - self._lasting) * min(self._core.dt / _RATTLE_TIME, 1.0)
+        if self._rattle and self._age < _RATTLE_TIME:  # one reading is no zero to go by
+            self._before += (self._felt - self._before) * self._core.dt / self._age
+            self._lasting[:] = self._before
         sudden = math.dist(self._felt, self._before) - self._rattle
         return max(sudden, math.dist(self._lasting, self._before)) >= self.threshold
 

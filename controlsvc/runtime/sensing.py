@@ -80,7 +80,17 @@ def check_torques(
             guided = activity == Activity.FREEDRIVE or activity == Activity.TORQUE
             reversal.slowest[i] = _SUSPECT_SPEED[1] if guided else _SUSPECT_SPEED[0]
         check_reversal(
-            reversal, readings, observer, dynamics, tasks, wanted, yields, tuning, record.time, dt
+            reversal,
+            readings,
+            observer,
+            dynamics,
+            tasks,
+            wanted,
+            tree.effort.short,
+            yields,
+            tuning,
+            record.time,
+            dt,
         )
     else:
         forget_reversal(tree.reversal, readings, dynamics.count)

@@ -81,6 +81,7 @@ def check_reversal(
     dynamics: Dynamics,
     tasks: Rows[Task],
     wanted: Array,
+    short: Array,
     yields: bool,
     tuning: JointTuning,
     now: float,
@@ -88,7 +89,8 @@ def check_reversal(
 ) -> None:
     """Suspect joints that outrun `wanted` (n,), and try them.
 
-    An arm that `yields` is a spring, or is meant to press on something.
+    They are `short` (n,) of their reference. An arm that `yields` is a spring, or is meant to
+    press on something.
     """
     share, sent = dt / (dt + _SMOOTHING), observer.before_last
     for i in range(dynamics.count):
@@ -98,9 +100,13 @@ def check_reversal(
             state.damping[i] += share * (sent.damping[i] * readings.qd[i] - state.damping[i])
             state.applied[i] += share * (sent.torque[i] - state.applied[i])
     if state.trial == Trial.PAUSED or state.trial == Trial.RESUMED:
-        slow = _is_slow(readings, state.joint, tuning)
+        slow = abs(readings.qd[state.joint]) < _SLOW * tuning.max_velocity[state.joint]
         excused = yields and slow and _is_contact(state, dynamics, tasks, tuning)
-        _judge(state, readings, dynamics, excused, tuning, now)
+        # A gear that comes free can pass the trial. But a reversed encoder never closes its gap.
+        if tuning.calm_bandwidth < math.inf and short[state.joint] * readings.qd[state.joint] > 0.0:
+            _step_to(Trial.NONE, state, dynamics, now)
+        else:
+            _judge(state, readings, dynamics, excused, tuning, now)
         return
     for i in range(dynamics.count):
         if not (readings.heard[i] and observer.present[i]):
@@ -133,11 +139,6 @@ def check_reversal(
             state.direction = direction
             _step_to(Trial.PAUSED, state, dynamics, now)
             return
-
-
-@kernel
-def _is_slow(readings: Readings, i: int, tuning: JointTuning) -> bool:
-    return bool(abs(readings.qd[i]) < _SLOW * tuning.max_velocity[i])
 
 
 @kernel
@@ -177,9 +178,6 @@ def _judge(
         _step_to(Trial.RESUMED, state, dynamics, now)
     elif excused:
         _step_to(Trial.CLEARED, state, dynamics, now)
-    elif tuning.calm_bandwidth < math.inf and _is_slow(readings, i, tuning):
-        # A gear's friction and windup come and go with the loop's torque too, but do not run away.
-        _step_to(Trial.NONE, state, dynamics, now)
     else:
         trust = Trust.REVERSED if readings.trust[i] == Trust.BOTH else Trust.REVERSED_AGAIN
         distrust(readings, i, trust, state.speed, 0.0)

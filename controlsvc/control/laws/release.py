@@ -12,7 +12,7 @@ from controlsvc.mechanics.vectors import dot, load, norm, scale, sub
 _BEHIND, _CAUGHT_UP = 0.015, 0.005  # [m] from the reference
 _PRESSING = 0.25  # of the contact cap
 _HELD_TIME = 0.15  # [s]
-_STILL, _FREE, _HASTY = 0.015, 0.03, 0.15  # [m/s] toward the reference
+_STILL, _FREE, _HASTY = 0.015, 0.05, 0.15  # [m/s] toward the reference
 _EASING_TIME, _RETURN_TIME = 0.05, 0.3  # [s] for all of the push to go, and to come back
 
 
@@ -37,7 +37,7 @@ def eased_share(release: Release, group: GroupControl, task: Task, dt: float) ->
         pressing = group.push_share < 1.0 or force > _PRESSING * group.tuning.contact_force
         if speed > _FREE + release.doubt and release.held_for > _HELD_TIME:
             release.held_for, release.catching_up, release.eased = 0.0, True, 1.0
-            release.doubt = min(release.doubt + 2.0 * _FREE, _HASTY - _FREE)
+            release.doubt = min(release.doubt + _FREE, _HASTY - _FREE)
         elif speed > _HASTY and release.catching_up:
             release.eased = min(release.eased + dt / _EASING_TIME, 1.0)
         elif pressing and abs(speed) < _STILL and not release.eased:

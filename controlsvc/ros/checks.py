@@ -1,5 +1,7 @@
 """What a command from ROS must meet before the daemon sees it. Each raises InvalidInput."""
 
+import math
+
 import numpy as np
 
 from controlsvc.errors import InvalidInput
@@ -16,6 +18,8 @@ NEAR_JOINT_RAD, NEAR_JOINT_M = 0.1, 0.02
 NEAR_TOOL_M, NEAR_TOOL_RAD = 0.05, 0.3
 LEAP = 5.0  # times those: how far a later setpoint may be from the one before
 _BEYOND_GRIPPER = 0.1  # of its range; further out, a position is taken for another unit
+_BEYOND_SPEED = 2.0  # times the tool's limit; so is a faster twist
+_SAME_WIDTH_M = 0.001
 
 
 def lead_of(received: Received, most: float = MAX_AGE_S) -> float:
@@ -72,6 +76,28 @@ def width_of(name: str, position: float, joint: GripperJoint, limits: GripperLim
     return limits.min_width_m + min(max(share, 0.0), 1.0) * (
         limits.max_width_m - limits.min_width_m
     )
+
+
+def check_same_width(name: str, width: float, other: float) -> None:
+    """A state that is sent back with only one of the two changed must not seem to be obeyed."""
+    if abs(width - other) > _SAME_WIDTH_M:
+        raise InvalidInput(
+            f"{bare(name)} asks for a width of {width:.4g} m, and another joint of that gripper "
+            f"for {other:.4g} m. Name either its fingers or its width.",
+            code="bad_joints",
+        )
+
+
+def check_speed(twist: Array, robot: Description) -> None:
+    """The daemon would take any twist, and go as fast as it may."""
+    for name, part, unit in ("linear", twist[:3], "m"), ("angular", twist[3:], "rad"):
+        speed, most = math.hypot(*part), robot.limits[f"tool_speed_{unit}_s"]
+        if speed > _BEYOND_SPEED * most:
+            raise InvalidInput(
+                f"twist.{name} is {speed:.4g} {unit}/s, and the tool's limit is {most:g}. "
+                "Send m/s and rad/s.",
+                code="too_fast",
+            )
 
 
 def path_of(

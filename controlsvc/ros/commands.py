@@ -73,8 +73,8 @@ class Commander:
             idle = not self._runs and self._client.now() - self._wanted_lease > IDLE_S
             if idle or _hindrance(state):  # at once then, or nobody could enable the arm
                 self._let_go()
-        newest = {_stream_of(received) or index: received for index, received in enumerate(batch)}
-        for received in sorted(newest.values(), key=_takes_long):
+        newest = {_stream_of(received) or index: index for index, received in enumerate(batch)}
+        for received in sorted((batch[i] for i in sorted(newest.values())), key=_takes_long):
             try:
                 if isinstance(received.message, InvalidInput):
                     raise received.message
@@ -126,13 +126,15 @@ class Commander:
         checks.lead_of(received)
         named = self._robot.match(message.name)
         positions = as_vector("position", message.position, len(message.name))
-        widths = {
-            joint.group: checks.width_of(message.name[column], positions[column], joint, limits)
-            for joint, column in named.grippers
-            if (limits := self._robot.groups[joint.group].gripper)
-        }
+        widths: dict[str, float] = {}
+        for joint, column in named.grippers:
+            if limits := self._robot.groups[joint.group].gripper:
+                name = message.name[column]
+                width = checks.width_of(name, positions[column], joint, limits)
+                checks.check_same_width(name, width, widths.setdefault(joint.group, width))
         arms = [] if named.group is None else self._arms_of(named.group)
         grippers: list[Device] = [("gripper", group) for group in widths]
+        self._turns.check_order(*_signed(received), arms + grippers)
         self._continues(received, state, grippers)
         if named.group is not None:
             self._servo_joints(named.group, positions[named.columns], received, state)
@@ -159,6 +161,7 @@ class Commander:
         quaternion = turn.x, turn.y, turn.z, turn.w
         given = Pose(position=ros.xyz(message.pose.position), quat_xyzw=quaternion)
         goal = self._robot.fixed_frame(message.header.frame_id) @ given
+        self._turns.check_order(*_signed(received), self._arms_of(group))
         if self._continues(received, state, self._arms_of(group)):
             checks.check_tool_near(goal, self._pose_setpoints[group], first=False)
         else:
@@ -178,8 +181,10 @@ class Commander:
             axes = _of(state, group).tool_offset.rotation.T
         else:
             axes = self._robot.fixed_frame(message.header.frame_id, tool).rotation
-        source = Source(received.topic, received.publisher)
+        source, stamp = _signed(received)
+        self._turns.check_order(source, stamp, self._arms_of(group))
         admitted = self._twists.admits(source, moves=bool(given.any()))
+        checks.check_speed(given, self._robot.groups[group])
         self._continues(received, state, self._arms_of(group))
         if not admitted:
             raise Refused(
@@ -211,7 +216,7 @@ class Commander:
         return continues
 
     def _streamed(self, received: Received, devices: list[Device]) -> None:
-        self._turns.give(Source(received.topic, received.publisher), devices)
+        self._turns.give(*_signed(received), devices)
         self._posted.add(received.topic)
 
     def _hold_lease(self) -> None:
@@ -249,6 +254,11 @@ class Commander:
 
 def _of(state: State, group: str) -> State:
     return state.group(group) if group else state
+
+
+def _signed(received: Received) -> tuple[Source, float]:
+    """Its source, and its stamp [s], which is zero if it has none."""
+    return Source(received.topic, received.publisher), ros.seconds_of(received.message.header.stamp)
 
 
 def _stream_of(received: Received) -> tuple[object, ...] | None:

@@ -28,7 +28,7 @@ class Named:
 
     group: str | None  # whose joints they are: "" for the whole robot's, None if there are none
     columns: list[int]  # where the message has each of those, in the robot's order
-    grippers: list[tuple[GripperJoint, int]]  # one joint for each, and its column
+    grippers: list[tuple[GripperJoint, int]]  # with columns: of each, a finger and its width
 
 
 class RosRobot:
@@ -81,7 +81,7 @@ class RosRobot:
         by_group = {}
         for name, joint in reversed(self._grippers.items()):  # so that the first counts
             if name in column:
-                by_group[joint.group] = joint, column[name]
+                by_group[joint.group, name in self.width_joints.values()] = joint, column[name]
         grippers = list(by_group.values())
         given = column.keys() & self.description.joint_names
         if not given:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
-from controlsvc.errors import Refused
+from controlsvc.errors import InvalidInput, Refused
 
 SILENCE_S = 0.5  # that ends a stream, and with it a source's turn
 PAUSE_S = 1.0  # that lets an interrupted stream of twists begin again
@@ -22,6 +22,7 @@ class Source(NamedTuple):
 class _Turn:
     source: Source
     heard: float
+    stamp: float
 
 
 class Turns:
@@ -46,8 +47,19 @@ class Turns:
                 )
         return continues
 
-    def give(self, source: Source, devices: Iterable[Device]) -> None:
-        self._turns |= dict.fromkeys(devices, _Turn(source, self._clock()))
+    def check_order(self, source: Source, stamp: float, devices: Iterable[Device]) -> None:
+        """Raises InvalidInput if a later setpoint has overtaken this one, as through a relay."""
+        for turn in filter(None, map(self._turns.get, devices)):
+            under_way = turn.source == source and self._clock() - turn.heard <= SILENCE_S
+            if under_way and 0 < stamp < turn.stamp:
+                raise InvalidInput(
+                    f"header.stamp is {turn.stamp - stamp:.3g} s before that of the last setpoint. "
+                    "Send them in the order of their stamps.",
+                    code="bad_time",
+                )
+
+    def give(self, source: Source, stamp: float, devices: Iterable[Device]) -> None:
+        self._turns |= dict.fromkeys(devices, _Turn(source, self._clock(), stamp))
 
     def end_all(self) -> None:
         self._turns.clear()

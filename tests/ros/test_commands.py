@@ -108,6 +108,15 @@ BAD = {
         "outside_limits",
         lambda r: (JOINTS, ros.joint_state([*NAMES, "gripper"], [*(r.home + 0.05), 0.8])),
     ),
+    "two widths": (
+        "bad_joints",
+        lambda r: (JOINTS, ros.joint_state(["tool_finger1_joint", "gripper"], [0.04, 0.01])),
+    ),
+    "twist in mm/s": ("too_fast", lambda r: ("target_twist", ros.twist("base", [0, 0, 50]))),
+    "twist in deg/s": (
+        "too_fast",
+        lambda r: ("target_twist", ros.twist("base", [0, 0, 0], [0, 0, 10])),
+    ),
     "distant pose": ("wrong_start", lambda r: ("target_pose", at_tool(r, [0, 0, 0.055]))),
     "turned pose": (
         "wrong_start",
@@ -235,6 +244,34 @@ def test_of_setpoints_that_piled_up_only_the_newest_counts(yam):
     assert yam.shift()[2] == pytest.approx(0.02, abs=0.001)
 
 
+def test_setpoints_that_piled_up_under_different_names_keep_their_order(yam):
+    first, last = ((JOINTS, ros.joint_state(["gripper"], [width])) for width in (0.01, 0.02))
+    yam.send(first, (JOINTS, ros.joint_state([*NAMES, "gripper"], [*yam.home, 0.08])), last)
+    yam.stream(1.5)
+    assert yam.arm.state().gripper.width == pytest.approx(0.02, abs=0.002)
+
+
+def test_a_setpoint_that_a_later_one_has_overtaken_is_refused(yam):
+    for make in (
+        lambda way, age: (JOINTS, ros.joint_state(NAMES, yam.home + 0.05 * way, age=age)),
+        lambda way, age: ("target_pose", at_tool(yam, [0, 0, 0.03 * way], age=age)),
+        lambda way, age: ("target_twist", ros.twist("base", [0, 0, 0.1 * way], age=age)),
+    ):
+        yam.refused.clear()
+        yam.send(make(0, age=0))
+        yam.send(make(1, age=0.01))
+        yam.send(make(0, age=None))
+        yam.stream(0.6)
+        assert yam.refused == ["bad_time"]
+        assert abs(yam.moved()).max() < 1e-3
+
+
+def test_a_stream_that_was_too_fast_must_come_to_zero(yam):
+    for speed in 0, 3, 1.5, 0.5, 0, 0.01:
+        yam.send(("target_twist", ros.twist("base", [0, 0, speed])))
+    assert yam.refused == ["too_fast", "wrong_start", "wrong_start"]
+
+
 def test_a_lone_point_is_reached_on_time_from_its_stamp_and_nothing_cuts_in(yam):
     yam.send(path([2], [yam.home + 0.2], age=-1))
     yam.stream(0.9)
@@ -299,6 +336,8 @@ def test_a_finger_joint_of_the_urdf_commands_the_width(yam):
     names = [name for name in ros_robot(yam.arm).drawing.joint_names if "finger" in name]
     yam.stream(1.5, (JOINTS, ros.joint_state([*names, *NAMES], [0.03, 0.03, *yam.home])))
     assert yam.arm.state().gripper.width == pytest.approx(0.06, abs=0.002)
+    yam.stream(1, (JOINTS, ros.joint_state([*names, "gripper"], [0.02, 0.02, 0.04])))
+    assert yam.arm.state().gripper.width == pytest.approx(0.04, abs=0.002)
 
 
 def test_two_arms_take_commands_apart_or_together(pair, caplog):

@@ -27,13 +27,18 @@ class RecordWriter:
     """Writes MCAP to a new binary `file`, which `close` closes. OSError passes through.
 
     It waits for the disk, so it belongs neither in the loop nor in the gateway's main thread.
+
+    Args:
+        now_ns: the present time on the ticks' clock; by default they are on the monotonic one.
     """
 
-    def __init__(self, file: IO[bytes], robot: Robot, drives: DriverInfo) -> None:
+    def __init__(
+        self, file: IO[bytes], robot: Robot, drives: DriverInfo, now_ns: int | None = None
+    ) -> None:
         self._file = file
         self._mcap = mcap = Writer(file)
         # Messages carry the wall clock, to line up with other logs. A later jump of it is ignored.
-        self._epoch_ns = time.time_ns() - time.monotonic_ns()
+        self._epoch_ns = time.time_ns() - (time.monotonic_ns() if now_ns is None else now_ns)
         self._waiting: deque[tuple[int, LoopCommand]] = deque()
         self._next_tick: int | None = None
         self._next_flush = 0.0

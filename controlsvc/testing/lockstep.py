@@ -97,6 +97,10 @@ class Lockstep(Arm):
         self.robot = robot if isinstance(robot, Robot) else load_robot(robot)
         if driver == "hardware":
             raise InvalidInput("Real drives cannot wait for a virtual clock. Use Client for them.")
+        if not isinstance(spread, Spread):
+            raise InvalidInput(
+                f"spread must be a Spread, as Spread(mass=0.1), not {shown(spread)}."
+            )
         if isinstance(driver, str):
             file = None if scene is None else os.fspath(scene)
             options = DriverOptions(plant=plant, lockstep=True, scene=file)
@@ -271,7 +275,7 @@ class Lockstep(Arm):
         self.driver.close()
         cameras, records, self._cameras, self._records = self._cameras, self._records, None, None
         if records:
-            records.writer.close()
+            records.close()
         if cameras:
             cameras.close()
 

@@ -1,9 +1,12 @@
 """A reset arm is a new one, and a restored arm is the one that was, to the last bit."""
 
+import gc
 import threading
+import time
 
 import numpy as np
 import pytest
+from mcap.reader import make_reader
 
 from controlsvc import Pose
 from controlsvc.driver import DriverOptions
@@ -207,3 +210,18 @@ def test_each_episode_has_a_record_that_replays(tmp_path, driver):
         result = replay(tmp_path / name)
         assert (result.identical, result.ending, result.ticks) == (True, "end", end.tick)
         assert load_record(tmp_path / name)["q"][-1].tolist() == end.q.tolist()
+
+
+def test_a_record_that_nobody_closes_is_whole_and_begins_when_its_episode_did(tmp_path):
+    began = time.time()
+    arm = Lockstep(YAM, record=tmp_path / "run.mcap")
+    arm.reset(HOME)
+    arm.sleep(0.4)
+    ticks = arm.state().tick
+    del arm
+    gc.collect()
+    record = load_record(tmp_path / "run.mcap")
+    assert (record.complete, len(record["tick"])) == (True, ticks)
+    with (tmp_path / "run.mcap").open("rb") as file:
+        first = make_reader(file).get_summary().statistics.message_start_time
+    assert began < 1e-9 * first < time.time() + 0.01

@@ -1,6 +1,7 @@
 """The environment that every task builds on."""
 
 import math
+from numbers import Real
 from typing import Any, Literal, TypeAlias, get_args
 
 import gymnasium
@@ -91,6 +92,8 @@ class ArmEnv(gymnasium.Env[Any, Any]):
             )
         if arm is not None and endpoint is not None:
             raise InvalidInput("Give an arm or an endpoint, not both.")
+        if key is not None and endpoint is None:
+            raise InvalidInput("A key is for a daemon. Give its endpoint too, or no key.")
         given = arm is not None or endpoint is not None
         if given and simulation:
             raise InvalidInput(
@@ -99,6 +102,7 @@ class ArmEnv(gymnasium.Env[Any, Any]):
             )
         spans = as_vector("span", span if np.ndim(span) else [span] * 3, 3).tolist()  # type: ignore[arg-type]
         check_positive(speed=speed, turn_speed=turn_speed, grip_force=grip_force, span=min(spans))
+        speed, turn_speed, grip_force = float(speed), float(turn_speed), float(grip_force)
         self._own = open_arm(robot, endpoint, key, simulation) if arm is None else None
         try:
             self.arm: Arm = self._own or arm  # type: ignore[assignment]
@@ -109,10 +113,11 @@ class ArmEnv(gymnasium.Env[Any, Any]):
             self.start = None if start is None else as_vector("start", start, len(self._robot.home))
             relative = action.endswith("_delta")
             self._targets: list[Target]
-            if action.startswith("joint"):
+            self._mode = action.removesuffix("_delta")  # the arm's, while it follows the actions
+            if self._mode == "joint":
                 self._targets = [JointTarget(self.arm, speed, turn_speed, self.period, relative)]
             else:
-                pace = speed, turn_speed if turn else None, self.period, relative
+                pace = speed, turn_speed, turn, self.period, relative
                 names = self._groups or (None,)
                 self._targets = [ToolTarget(self.arm, name, spans, *pace) for name in names]
             self._fingers = self._make_fingers(grip_force) if gripper else []
@@ -198,12 +203,9 @@ class ArmEnv(gymnasium.Env[Any, Any]):
     def _act(self, shares: list[float]) -> State:
         """Steps keep to a grid of times, so that a policy's own time is part of the period."""
         arm, first = self.arm, 0
-        if (now := arm.now()) > self._due + self.period / 2:
-            self._due, state = now, arm.state()
-            for target in self._targets:
-                target.observe(state)
-                if any(tool.mode == "hold" for tool in self.tools(state)):  # the stream has ended
-                    target.anchor(state)
+        if abs((now := arm.now()) - self._due) > self.period / 2:  # early only after a `restore`
+            self._due = now
+            self._resume(arm.state())
         for target in self._targets:
             target.send(shares[first : (first := first + target.size)])
         for fingers, share in zip(self._fingers, shares[first:]):  # noqa: B905
@@ -212,7 +214,17 @@ class ArmEnv(gymnasium.Env[Any, Any]):
         arm.sleep(self._due - arm.now())
         return arm.state()
 
+    def _resume(self, state: State) -> None:
+        """A target is dropped if its stream has ended, or other commands have led the arm off."""
+        ended = any(tool.mode != self._mode for tool in self.tools(state))
+        commanded = state.last_request != self._observed.last_request
+        for target in self._targets:
+            target.observe(state)
+            if ended or (commanded and target.is_far(state)):
+                target.anchor(state)
+
     def _observe(self, state: State) -> Observation:
+        self._observed = state
         leads = [lead for target in self._targets for lead in target.observe(state)]
         observation = {"q": state.q, "qd": state.qd, "lead": np.array(leads)}
         tools = self.tools(state)
@@ -269,15 +281,15 @@ def _shares(action: Any, size: int) -> list[float]:
 
 
 def _period(rate_hz: float, ticks_hz: float) -> float:
-    if not (isinstance(rate_hz, float | int) and _SLOWEST_HZ <= rate_hz <= ticks_hz):
+    if not (isinstance(rate_hz, Real) and _SLOWEST_HZ <= rate_hz <= ticks_hz):
         raise InvalidInput(
             f"rate_hz must be from {_SLOWEST_HZ:g} to the robot's {ticks_hz:g}, "
             f"not {shown(rate_hz)}."
         )
-    return math.floor(ticks_hz / rate_hz) / ticks_hz
+    return math.floor(ticks_hz / float(rate_hz)) / ticks_hz
 
 
 def check_positive(**figures: object) -> None:
     for name, figure in figures.items():
-        if not (isinstance(figure, float | int) and 0 < figure < math.inf):
+        if not (isinstance(figure, Real) and 0 < float(figure) < math.inf):
             raise InvalidInput(f"{name} must be a number above 0, not {shown(figure)}.")

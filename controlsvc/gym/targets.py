@@ -51,6 +51,11 @@ class Target(ABC):
         self._pushed = self._forces(state) if bent else []
         return leads
 
+    def is_far(self, state: State) -> bool:
+        """Whether the arm is further from the target than any action puts it."""
+        axes = zip(self._place, self._measure(state), self._leads, strict=True)
+        return any(abs(place - actual) > _OVERDRAWN * lead for place, actual, lead in axes)
+
     def send(self, action: Sequence[float]) -> None:
         moved, axes = [], (self._place, self._actual, self._steps, self._leads)
         for share, low, high, place, actual, step, lead in zip(  # noqa: B905
@@ -112,8 +117,8 @@ class JointTarget(Target):
 
 
 class ToolTarget(Target):
-    """Of the tool of `group`: its position, within `span` (3,) [m] of the start; and with a
-    `turn_speed`, its rotation vector from the start. Both are in base axes."""
+    """Of the tool of `group`: its position, within `span` (3,) [m] of the start; and if it
+    `turns`, its rotation vector from the start. Both are in base axes."""
 
     def __init__(
         self,
@@ -121,15 +126,18 @@ class ToolTarget(Target):
         group: str | None,
         span: Sequence[float],
         speed: float,
-        turn_speed: float | None,
+        turn_speed: float,
+        turns: bool,
         period: float,
         relative: bool,
     ) -> None:
-        turning = [] if turn_speed is None else [turn_speed] * 3
+        turning = [turn_speed] * 3 if turns else []
         super().__init__([speed] * 3 + turning, period, relative)
         self._arm, self._group = arm if group is None else arm.group(group), group
-        self._span, self._turns = [*span, *[_WIDEST_TURN] * len(turning)], bool(turning)
+        self._span, self._turns = [*span, *[_WIDEST_TURN] * len(turning)], turns
         self._start = self._from_start = Pose()
+        self._turn_step, self._turn_lead = turn_speed * period, turn_speed * _LEAD_S
+        self._askew: list[float] = []  # what it has yet to turn back, if no action turns it
 
     def begin(self, state: State) -> None:
         self._start = Pose(quat_xyzw=self._own(state).pose.quat_xyzw)
@@ -137,6 +145,18 @@ class ToolTarget(Target):
         super().begin(state)
         self._lower = [at - span for at, span in zip(self._place, self._span, strict=True)]
         self._upper = [at + span for at, span in zip(self._place, self._span, strict=True)]
+
+    def anchor(self, state: State) -> None:
+        super().anchor(state)
+        self._askew = [] if self._turns else self._turn_of(self._own(state).pose)
+
+    def is_far(self, state: State) -> bool:
+        angle = 0.0 if self._turns else self._own(state).pose.angle_to(self._start)
+        return angle > self._turn_lead + math.hypot(*self._askew) or super().is_far(state)
+
+    def _turn_of(self, pose: Pose) -> list[float]:
+        turn: list[float] = (pose @ self._from_start).rotation_vector.tolist()
+        return turn
 
     def _own(self, state: State) -> State:
         return state if self._group is None else state.groups[self._group]
@@ -147,12 +167,15 @@ class ToolTarget(Target):
     def _measure(self, state: State) -> list[float]:
         pose = self._own(state).pose
         place: list[float] = pose.position.tolist()
-        return place + (pose @ self._from_start).rotation_vector.tolist() if self._turns else place
+        return place + self._turn_of(pose) if self._turns else place
 
     def _servo(self, place: list[float]) -> None:
+        if self._askew:
+            angle, step = math.hypot(*self._askew), self._turn_step
+            self._askew = [part * (1 - step / angle) for part in self._askew if angle > step]
         turned = self._start
-        if self._turns:
-            turned = Pose.from_rotation_vector(rotation_vector=place[3:]) @ turned
+        if turn := place[3:] or self._askew:
+            turned = Pose.from_rotation_vector(rotation_vector=turn) @ turned
         pose = Pose.__new__(Pose)  # unchecked, since `servo` checks it
         pose.__setstate__((np.array(place[:3]), turned.quat_xyzw))
         self._arm.servo(pose)

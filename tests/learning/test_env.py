@@ -248,6 +248,60 @@ def test_a_slow_policy_leaves_a_holding_arm_and_goes_on_from_where_that_is():
     assert sim.now() - began == pytest.approx(10 * env.period)
 
 
+def guide_by_hand(sim):
+    sim.freedrive()
+    sim.plant.external_wrench = [0, 3, 0, 0, 0, 0]
+    sim.sleep(0.4)
+    sim.plant.external_wrench = np.zeros(6)
+    sim.sleep(1.5)
+
+
+def jog(twist):
+    def by_joystick(sim):
+        for share in [1] * 60 + [0] * 10:
+            sim.servo_twist(share * np.array(twist))
+            sim.sleep(0.02)
+
+    return by_joystick
+
+
+def lead_the_joints(sim):
+    for share in np.minimum(np.arange(70) / 50, 1):
+        sim.servo_joints(HOME + 0.3 * share)
+        sim.sleep(0.02)
+
+
+@pytest.mark.parametrize("action", ["cartesian_delta", "joint_delta"])
+@pytest.mark.parametrize(
+    "intervene", [guide_by_hand, jog([0, 0.1, 0, 0, 0, 0]), jog([0] * 5 + [0.5]), lead_the_joints]
+)
+def test_an_arm_that_was_led_away_between_steps_does_not_rush_back(action, intervene):
+    env, sim = live(action=action, speed=0.05, turn_speed=0.2, span=1.0)
+    still = np.zeros(env.action_space.shape)
+    repeat(env, still, 3)
+    intervene(sim)
+    there = true_pose(sim)
+    assert there.distance_to(START) > 0.05 or there.angle_to(START) > 0.3
+    turning = watch(sim, lambda: np.linalg.norm(MODEL.twist(sim.plant.q, sim.plant.qd)[3:]))
+    repeat(env, still, 30)
+    assert true_pose(sim).distance_to(there) < 0.005
+    assert max(turning) < 2 * 0.2
+    # No action turns the tool, so it goes back to how it began.
+    back = min(0.2 * 29 * env.period, there.angle_to(START)) if "cartesian" in action else 0
+    assert there.angle_to(START) - true_pose(sim).angle_to(START) == pytest.approx(back, abs=0.03)
+
+
+def test_a_step_after_a_restore_takes_one_period_from_where_the_arm_is():
+    env = ArmEnv()
+    env.reset()
+    snapshot = env.lockstep.snapshot()
+    repeat(env, [0, 1, 0], 10)
+    began = env.lockstep.restore(snapshot).time
+    repeat(env, [0, 0, 0], 10)
+    assert env.lockstep.now() - began == pytest.approx(10 * env.period)
+    assert true_pose(env.lockstep).distance_to(START) < 0.001
+
+
 @pytest.mark.parametrize("action", ["cartesian_delta", "joint_delta"])
 def test_deltas_do_not_wind_up_against_an_obstacle(action):
     env, sim = live(action=action, span=0.5, speed=0.1, turn_speed=0.25)
@@ -264,12 +318,16 @@ def test_deltas_do_not_wind_up_against_an_obstacle(action):
     assert 0.015 < sides[-1] <= max(sides) < 0.045
 
 
-def test_a_hand_does_not_drag_the_target_along():
-    env, sim = live(speed=0.05)
+@pytest.mark.parametrize("thinking", [0.004, 0.04])
+def test_a_hand_does_not_drag_the_target_along(thinking):
+    env, sim = live(speed=np.float32(0.05), rate_hz=np.int64(20))
     sim.set_impedance([100, 100, 100, 3, 3, 3])
     sim.set_law("impedance")
+    env.step([0, 0, 0])
     sim.plant.external_wrench = [0, 6, 0, 0, 0, 0]
-    seen = repeat(env, [0, 0, 0], 30)[0]
+    for _ in range(30):
+        sim.sleep(thinking)
+        seen = env.step([0, 0, 0])[0]
     assert seen["lead"][1] < -0.03
     assert seen["position"] + seen["lead"] == pytest.approx(START.position, abs=0.003)
 
@@ -281,6 +339,8 @@ def test_a_hand_does_not_drag_the_target_along():
         (ArmEnv, {"rate_hz": 5}, "from 10"),
         (ArmEnv, {"speed": np.nan}, "speed"),
         (ArmEnv, {"span": [1, 2]}, "span"),
+        (ArmEnv, {"key": "client.key"}, "endpoint"),
+        (ArmEnv, {"spread": 0.1}, "Spread"),
         (ArmEnv, {"camera": "front"}, "scene"),
         (ArmEnv, {"robot": "puma560", "gripper": True}, "no gripper"),
         (ArmEnv, {"arm": True, "robot": "panda"}, "not 'panda'"),

@@ -104,6 +104,7 @@ def test_the_drivers_import_each_other_in_no_circle():
     [
         ("from controlsvc import Client, Pose", {"numba", "can", "mujoco", "bs4"}),
         ("import controlsvc.drawing", {"numba", "trimesh", "zmq"}),
+        ("from controlsvc.records import read_episode", {"numba", "trimesh", "zmq"}),
         ("import controlsvc.service.daemon", {"numba", "trimesh", "collada"}),
         ("import controlsvc.runtime.loop", {"zmq", "mcap", "trimesh", "collada"}),
         ("import controlsvc.cli.run", {"trimesh", "collada"}),

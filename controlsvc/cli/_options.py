@@ -92,6 +92,10 @@ RecordOption = Annotated[
     Path | None,
     typer.Option("--record", metavar="FILE.mcap", help="Store every tick in this new file."),
 ]
+EpisodesOption = Annotated[
+    Path | None,
+    typer.Option("--episodes", metavar="FOLDER", help="Let clients record episodes, into here."),
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 

@@ -28,7 +28,7 @@ def command(
     """Give this release's controller the samples, times and commands in FILE. Nothing moves.
 
     Exits with 1 if any output differs from the recorded one by so much as a bit, or if a gap or
-    damage hides a part. A black box cannot be replayed: it lacks the ticks that led up to it.
+    damage hides a part. A black box or an episode cannot be replayed: it lacks the ticks before.
     """
     with progress("Replaying (slow to start if the controller must be compiled)") as show:
         shown_at = time.monotonic()

@@ -25,6 +25,8 @@ from controlsvc.robot import load_robot
 from controlsvc.runtime.realtime import DEFAULT_PRIORITY
 from controlsvc.service import systemd
 from controlsvc.service.daemon import Daemon
+from controlsvc.service.episode_files import prepare_folder
+from controlsvc.service.episodes import Episodes, written_in_background
 from controlsvc.service.launch import Listening
 from controlsvc.service.loop_process import LoopProcess
 from controlsvc.service.recorder import (
@@ -58,6 +60,7 @@ def command(
         bool, typer.Option("--park", help="On a signal, move slowly to the rest pose first.")
     ] = False,
     record: shared.RecordOption = None,
+    episodes: shared.EpisodesOption = None,
     black_box: Annotated[
         Path | None,
         typer.Option(
@@ -92,6 +95,7 @@ def command(
             check_exposure(address, key, insecure)
             Sockets(address, key).close()  # a second daemon must not get as far as the drives
             file = None if record is None else resources.enter_context(_record_file(record))
+            folder = None if episodes is None else prepare_folder(episodes)
             loop = resources.enter_context(closing(LoopProcess()))
             setup = channel.Setup(
                 robot=load_robot(robot, tool=tool, rate_hz=rate),
@@ -114,7 +118,10 @@ def command(
         recording = None
         if file is not None:
             recording = resources.enter_context(closing(Recording(file, setup.robot, ready.drives)))
-        daemon = Daemon(setup, ready, loop, sockets, box, recording, park)
+        kept = None if folder is None else Episodes(folder, setup.robot, ready.drives)
+        if kept is not None:
+            resources.enter_context(written_in_background(kept))
+        daemon = Daemon(setup, ready, loop, sockets, box, recording, kept, park)
         _on_signal(daemon.end)
         listening = Listening(
             endpoint=str(sockets.endpoint),

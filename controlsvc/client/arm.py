@@ -9,12 +9,14 @@ from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
 from controlsvc.client.building import axis_list, command_of
+from controlsvc.client.episodes import EpisodeMethods
 from controlsvc.client.tasks import Grasp, LinkTask
 from controlsvc.errors import ControlError, MoveFailed, Refused
 from controlsvc.names import LawName
 from controlsvc.pose import Pose
 from controlsvc.protocol.commands import NO_SUCH_TASK, Axis, ClientCommand, FollowTrajectory, Frame
 from controlsvc.protocol.description import Description, known_group
+from controlsvc.protocol.episodes import EpisodeOp, EpisodeStatus
 from controlsvc.protocol.state import AddedTask, State
 from controlsvc.shapes import Shape
 from controlsvc.turns import nearest_turn
@@ -34,7 +36,7 @@ _MOVE_ENDINGS = {
 }
 
 
-class Arm(ABC):
+class Arm(EpisodeMethods, ABC):
     """SI units. Poses and twists are the tool frame's, in base axes, linear part first.
 
     A malformed argument raises InvalidInput, and a command that the controller turns down raises
@@ -457,6 +459,9 @@ class _Part(Arm):
 
     def _post(self, command: ClientCommand) -> None:
         self._robot._post(replace(command, **self._whom))
+
+    def _perform_episode_op(self, op: EpisodeOp) -> EpisodeStatus:
+        return self._robot._perform_episode_op(op)
 
     def _whole(self) -> Arm:
         return self._robot

@@ -15,6 +15,7 @@ from controlsvc.protocol import DEFAULT_ENDPOINT
 from controlsvc.protocol.commands import ClientCommand
 from controlsvc.protocol.description import DaemonInfo, Description, RobotModel, Surroundings
 from controlsvc.protocol.endpoint import TcpEndpoint, parse_endpoint
+from controlsvc.protocol.episodes import EpisodeOp, EpisodeStatus
 from controlsvc.protocol.keys import ClientKey, load_key
 from controlsvc.protocol.state import State
 
@@ -117,3 +118,7 @@ class Client(Arm):
 
     def _post(self, command: ClientCommand) -> None:
         self._session.post(msgspec.to_builtins(command))
+
+    def _perform_episode_op(self, op: EpisodeOp) -> EpisodeStatus:
+        reply = self._session.tell(msgspec.to_builtins(op))
+        return msgspec.convert(reply["episode"], EpisodeStatus)

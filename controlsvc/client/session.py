@@ -114,6 +114,12 @@ class Session:
                 self._raise_deferred()
             return self._exchange(message | {"expires": self._expiry()})
 
+    def tell(self, message: Message) -> Message:
+        """Send what is not for the arm, and return its reply. A refused post is raised later."""
+        with self._lock:
+            self.connect()
+            return self._exchange(message | {"expires": self._expiry()})
+
     def post(self, message: Message) -> None:
         """Send a command without waiting."""
         with self._lock:

@@ -7,6 +7,7 @@ import msgspec
 
 from controlsvc.errors import InvalidInput, shown
 from controlsvc.protocol.commands import Command
+from controlsvc.protocol.episodes import EPISODE_OPS
 from controlsvc.protocol.parsing import COMMANDS, parse
 
 MAX_MESSAGE_BYTES = 65_536
@@ -60,6 +61,7 @@ class Release(Command, frozen=True, kw_only=True, tag="release"):
 
 _OPS: dict[str, type[Command]] = {
     **COMMANDS,
+    **EPISODE_OPS,
     **{
         str(kind.__struct_config__.tag): kind
         for kind in (Describe, GetState, GetUrdf, GetSurroundings, Renew, TakeControl, Release)

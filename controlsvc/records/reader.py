@@ -108,6 +108,7 @@ class RecordReader:
     def __init__(self, file: IO[bytes], name: str) -> None:
         self.name = name
         self.complete = self.damaged = False
+        self.metadata: list[mcap.Metadata] = []  # as far as it has been read
         self._topics: dict[int, str] = {}
         self._parts = self._whole_parts(file)
         metadata: dict[str, str] = {}
@@ -177,8 +178,10 @@ class RecordReader:
         ending = None
         try:
             for part in stream.records:
-                if isinstance(part, mcap.Metadata) and part.name == layout.ENDING:
-                    ending = part.metadata.get("ending")
+                if isinstance(part, mcap.Metadata):
+                    self.metadata.append(part)
+                    if part.name == layout.ENDING:
+                        ending = part.metadata.get("ending")
                 elif isinstance(part, mcap.Footer):
                     self.complete, self.damaged = ending is None, ending == "damage"
                 if not isinstance(part, mcap.Chunk):
@@ -246,22 +249,27 @@ def load_record(path: str | os.PathLike[str], fields: Iterable[str] | None = Non
         fields: the arrays to load besides `tick` and `time`; by default all, about 1.3 kB a tick.
     """
     with open_record(path) as reader:
-        stored = reader.dtype.names or ()
-        wanted = stored if fields is None else ("tick", "time", *fields)
-        if unknown := [name for name in wanted if name not in stored]:
-            raise InvalidInput(
-                f"{reader.name} has no field {shown(unknown[0])}. It has {', '.join(stored)}."
-            )
-        # These grow in place, where joining a list of blocks would need the memory twice.
-        columns = {name: bytearray() for name in wanted}
-        requests: list[bytes] = []
-        gaps: list[Gap] = []
-        for block in reader.blocks():
-            for name, column in columns.items():
-                column += block.ticks[name].tobytes()
-            # Copied, since what zstandard returns keeps its whole buffer.
-            requests.append(bytes(memoryview(zstandard.compress(block.requests, 1))))
-            gaps += block.gaps
+        return read_rest(reader, fields)
+
+
+def read_rest(reader: RecordReader, fields: Iterable[str] | None) -> Record:
+    """As `load_record`, of a reader that is still at its start."""
+    stored = reader.dtype.names or ()
+    wanted = stored if fields is None else ("tick", "time", *fields)
+    if unknown := [name for name in wanted if name not in stored]:
+        raise InvalidInput(
+            f"{reader.name} has no field {shown(unknown[0])}. It has {', '.join(stored)}."
+        )
+    # These grow in place, where joining a list of blocks would need the memory twice.
+    columns = {name: bytearray() for name in wanted}
+    requests: list[bytes] = []
+    gaps: list[Gap] = []
+    for block in reader.blocks():
+        for name, column in columns.items():
+            column += block.ticks[name].tobytes()
+        # Copied, since what zstandard returns keeps its whole buffer.
+        requests.append(bytes(memoryview(zstandard.compress(block.requests, 1))))
+        gaps += block.gaps
     return Record(
         description=reader.description,
         arrays={name: np.frombuffer(data, reader.dtype[name]) for name, data in columns.items()},

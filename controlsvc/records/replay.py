@@ -14,6 +14,7 @@ from controlsvc.errors import InvalidInput, Refused, shown
 from controlsvc.link.tick import TICK
 from controlsvc.protocol.commands import LoopCommand
 from controlsvc.records import layout
+from controlsvc.records.episode_notes import Start
 from controlsvc.records.reader import RecordReader, decode_requests, open_record
 from controlsvc.runtime.controller import Controller
 
@@ -44,6 +45,13 @@ def replay(
 ) -> Comparison:
     """Replay from the first tick to the end or the first gap. `progress` is told the ticks done."""
     with open_record(path) as reader:
+        if any(each.name == Start.NAME for each in reader.metadata):
+            raise InvalidInput(
+                f"{reader.name} is an episode, which begins in mid-run. The controller's state "
+                "there comes of all the ticks before, so it cannot be replayed. Plot it, or "
+                "record the whole run as well, with `run --record`.",
+                code="not_from_start",
+            )
         comparison = Comparison(recorded_by=reader.version)
         rerun = None
         for ticks, requests, _ in reader.blocks():

@@ -15,6 +15,7 @@ from controlsvc.link.description import describe
 from controlsvc.link.tick import TICK
 from controlsvc.protocol.commands import LoopCommand
 from controlsvc.records import layout
+from controlsvc.records.episode_notes import Note
 from controlsvc.records.ros_channels import RosChannels
 
 if TYPE_CHECKING:
@@ -33,8 +34,14 @@ class RecordWriter:
     """
 
     def __init__(
-        self, file: IO[bytes], robot: Robot, drives: DriverInfo, now_ns: int | None = None
+        self,
+        file: IO[bytes],
+        robot: Robot,
+        drives: DriverInfo,
+        *notes: Note,
+        now_ns: int | None = None,
     ) -> None:
+        self.time = 0.0  # of the last tick that was written
         self._file = file
         self._mcap = mcap = Writer(file)
         # Messages carry the wall clock, to line up with other logs. A later jump of it is ignored.
@@ -51,6 +58,8 @@ class RecordWriter:
         mcap.add_metadata(
             layout.METADATA, {"format": str(layout.FORMAT_VERSION), "version": release}
         )
+        for note in notes:
+            self.write_note(note)
         description = msgspec.json.encode(describe(robot, drives))
         mcap.add_attachment(0, 0, layout.DESCRIPTION, "application/json", description)
         # Not JSON, which has no word for the infinite range of a continuous joint.
@@ -69,6 +78,9 @@ class RecordWriter:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def write_note(self, note: Note) -> None:
+        self._mcap.add_metadata(note.NAME, note.stored())
+
     def write_request(self, number: int, command: LoopCommand) -> None:
         """Call in order, at any time before the tick whose `last_request` reaches `number`."""
         self._waiting.append((number, command))
@@ -83,7 +95,7 @@ class RecordWriter:
             if self._next_tick is not None and tick > self._next_tick:
                 gap = layout.GAP.pack(layout.CDR_HEADER, self._next_tick, tick - self._next_tick)
                 self._mcap.add_message(self._gaps, stamp, gap, stamp)
-            self._next_tick = tick + 1
+            self._next_tick, self.time = tick + 1, now
             while self._waiting and self._waiting[0][0] <= last_request:
                 number, command = self._waiting.popleft()
                 text = msgspec.json.encode(command) + b"\0"
@@ -100,11 +112,16 @@ class RecordWriter:
         """Hand all ticks so far to the operating system, where a kill cannot lose them."""
         self._mcap.flush()  # type: ignore[no-untyped-call]
 
+    def finish(self) -> None:
+        """Write the index, in place of `close`: the file stays open."""
+        self._mcap.finish()  # type: ignore[no-untyped-call]
+        self._file.flush()
+
     def close(self) -> None:
         """Write the index, and close the file even if that fails."""
         if not self._file.closed:
             with self._file:
-                self._mcap.finish()  # type: ignore[no-untyped-call]
+                self.finish()
 
     def _add_channel(self, topic: str, name: str, definition: str) -> int:
         schema = self._mcap.register_schema(

@@ -16,6 +16,7 @@ from controlsvc.link.report import Reporter
 from controlsvc.protocol.commands import LoopCommand
 from controlsvc.protocol.description import DaemonInfo
 from controlsvc.service import systemd
+from controlsvc.service.episodes import Episodes
 from controlsvc.service.gateway import Gateway
 from controlsvc.service.limit_log import LimitLog
 from controlsvc.service.loop_process import LoopProcess
@@ -44,10 +45,11 @@ class Daemon:
         sockets: Sockets,
         black_box: BlackBox,
         recording: Recording | None,
+        episodes: Episodes | None,
         park: bool,
     ) -> None:
         self._loop, self._sockets, self._park = loop, sockets, park
-        self._black_box, self._recording = black_box, recording
+        self._black_box, self._recording, self._episodes = black_box, recording, episodes
         self._unrecorded: list[tuple[int, LoopCommand]] = []
         self._reporter = Reporter(setup.robot, ready.drives)
         window = _WINDOW_TICKS * channel.requests_per_tick(setup.robot.settings.rate_hz)
@@ -67,6 +69,7 @@ class Daemon:
             send=sockets.send,
             clock=time.monotonic,
             drives=ready.drives,
+            episodes=episodes,
         )
         self._limit_log = LimitLog()
         self._encode = msgspec.msgpack.Encoder().encode
@@ -118,9 +121,12 @@ class Daemon:
                 return
             self._silence = 0.0
             before, state = gateway.state, self._reporter.wire(record)
+            entry, self._unrecorded = Entry(self._unrecorded, record), []
+            if self._episodes is not None:
+                self._episodes.add(entry, self._reporter.tick)
+                state["episode"] = self._episodes.wire()
             gateway.state = state
             self._sockets.publish(self._encode(state))
-            entry, self._unrecorded = Entry(self._unrecorded, record), []
             self._black_box.add(entry)
             if self._recording is not None:
                 self._recording.add(entry)
@@ -154,6 +160,8 @@ class Daemon:
             systemd.notify("STOPPING=1")
         self._gateway.shut_down(park=self._park and not self._ending)
         self._ending = True
+        if self._episodes is not None:
+            self._episodes.shut("shutdown")
 
     def _do_chores(self, now: float) -> None:
         self._take_notices()
@@ -195,5 +203,7 @@ class Daemon:
             code="loop_frozen" if frozen else "loop_died",
         )
         self._black_box.save(failure.code)
+        if self._episodes is not None:
+            self._episodes.shut(failure.code)
         self._requests.abandon(Refused(failure.message, code=failure.code))
         raise failure

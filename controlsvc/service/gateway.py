@@ -23,7 +23,9 @@ from controlsvc.protocol.commands import (
     Stop,
 )
 from controlsvc.protocol.description import DaemonInfo, RobotModel
+from controlsvc.protocol.episodes import EpisodeOp, GetEpisode, not_recording
 from controlsvc.protocol.messages import MAX_BURST, MAX_MESSAGES_PER_S, Envelope
+from controlsvc.service.episodes import Episodes
 from controlsvc.service.lease import Ending, Lease, Peer
 from controlsvc.service.requests import RequestQueue
 from controlsvc.service.surroundings import KnownSurroundings
@@ -70,6 +72,7 @@ class Gateway:
         send: Callable[[list[bytes], bytes], None],
         clock: Callable[[], float],
         drives: DriverInfo | None = None,
+        episodes: Episodes | None = None,
     ) -> None:
         self.state: dict[str, Any] = {}
         self.boot_id = secrets.token_hex(8)
@@ -88,7 +91,7 @@ class Gateway:
             shapes=msgspec.to_builtins(robot.settings.shapes.links),
         )
         self._surroundings = KnownSurroundings(robot.groups[0].name)
-        self._packer = Packer(robot)
+        self._packer, self._episodes = Packer(robot), episodes
         self._paid_until: dict[Peer, float] = {}
 
     def receive(self, message: Incoming) -> None:
@@ -147,6 +150,12 @@ class Gateway:
                 self._reply(message)
             case Stop():  # from anyone, however stale
                 self._requests.interrupt(op, _STOPPED, partial(self._answer, message))
+            case _ if isinstance(op, EpisodeOp):  # moves nothing, so it needs no lease
+                if not isinstance(op, GetEpisode):
+                    self._admit(now, message)
+                if self._episodes is None:
+                    raise not_recording()
+                self._reply(message, episode=self._episodes.perform(op))
             case _:
                 self._admit(now, message)
                 self.lease.claim(now, peer, quoted)

@@ -22,9 +22,9 @@ from controlsvc.records.writer import RecordWriter
 BLACK_BOX_S = 5.0
 MAX_BLACK_BOXES = 20
 RECORD_BACKLOG_S = 30.0  # of ticks that wait for a slow disk; later ones become a gap
+WRITE_PERIOD_S = 0.05
+CLOSE_TIMEOUT_S = 10.0
 
-_WRITE_PERIOD_S = 0.05
-_CLOSE_TIMEOUT_S = 10.0
 _BLACK_BOX_NAME = re.compile(r"\d{8}T\d{6}\.\d{3}Z-\w+\.mcap")
 
 _log = logging.getLogger(__name__)
@@ -69,14 +69,14 @@ class Recording:
 
     def close(self) -> None:
         self._closing.set()
-        self._thread.join(_CLOSE_TIMEOUT_S)
+        self._thread.join(CLOSE_TIMEOUT_S)
 
     def _work(self, file: IO[bytes], robot: Robot, drives: DriverInfo) -> None:
         backlog = self._backlog
         try:
             with file, RecordWriter(file, robot, drives) as writer:
-                while not self._closing.wait(_WRITE_PERIOD_S) or backlog:
-                    _write(writer, [backlog.popleft() for _ in range(len(backlog))])
+                while not self._closing.wait(WRITE_PERIOD_S) or backlog:
+                    write_entries(writer, [backlog.popleft() for _ in range(len(backlog))])
         except OSError as error:
             _log.error("The record ends here, and control goes on: %s.", error.strerror)
             self._capacity = 0
@@ -106,8 +106,8 @@ class BlackBox:
 
     def close(self) -> None:
         with suppress(queue.Full):
-            self._jobs.put(None, timeout=_CLOSE_TIMEOUT_S)
-            self._thread.join(_CLOSE_TIMEOUT_S)
+            self._jobs.put(None, timeout=CLOSE_TIMEOUT_S)
+            self._thread.join(CLOSE_TIMEOUT_S)
 
     def _work(self) -> None:
         for name, entries in iter(self._jobs.get, None):
@@ -124,7 +124,7 @@ class BlackBox:
         file = path.open("xb")
         try:
             with file, RecordWriter(file, self._robot, self._drives) as writer:
-                _write(writer, entries)
+                write_entries(writer, entries)
         except OSError:
             path.unlink()
             raise
@@ -132,7 +132,7 @@ class BlackBox:
             (self._folder / name).unlink(missing_ok=True)
 
 
-def _write(writer: RecordWriter, entries: Iterable[Entry]) -> None:
+def write_entries(writer: RecordWriter, entries: Iterable[Entry]) -> None:
     records = []
     for requests, record in entries:
         for number, command in requests:

@@ -19,6 +19,7 @@ from controlsvc.pose import Array, as_vector
 from controlsvc.protocol import commands
 from controlsvc.protocol.commands import LeaseEnded, LoopCommand, Shutdown
 from controlsvc.protocol.description import Description
+from controlsvc.protocol.episodes import EpisodeOp, EpisodeStatus, not_recording
 from controlsvc.protocol.state import State
 from controlsvc.robot import load_robot
 from controlsvc.runtime.controller import Controller
@@ -26,7 +27,7 @@ from controlsvc.testing import snapshots
 from controlsvc.testing.bursts import Bursts
 from controlsvc.testing.lazy_state import LazyReporter
 from controlsvc.testing.memory import CannotRemember, Memory
-from controlsvc.testing.recording import Records
+from controlsvc.testing.recording import LockstepEpisodes, Records
 from controlsvc.testing.snapshots import Counts, Journal, Snapshot
 from controlsvc_drivers.plant import Spread
 from controlsvc_drivers.sim import SimDriver
@@ -75,9 +76,10 @@ class Lockstep(Arm):
             It needs "emulated" or "mujoco", which is then the default.
         record: a new MCAP file for every tick, which `close` completes. Each `reset` begins
             another beside it: run-2.mcap after run.mcap, and so on.
+        episodes: a folder for `start_episode` to record into. A `reset` ends a running one.
         spread: how much `reset` varies the plant, if it is given a seed.
         fast: give the same numbers sooner, for some seconds of compiling at the first use. On
-            "sim", a hold or a stream runs many ticks a call, unless `on_tick` or `record` is used.
+            "sim", a hold or a stream runs many ticks a call, unless it records or has `on_tick`.
 
     Attributes:
         on_tick: functions that are called after every tick, to measure or to disturb the plant.
@@ -91,6 +93,7 @@ class Lockstep(Arm):
         plant: PlantName = "exact",
         scene: str | os.PathLike[str] | None = None,
         record: str | os.PathLike[str] | None = None,
+        episodes: str | os.PathLike[str] | None = None,
         spread: Spread = _USUAL_SPREAD,
         fast: bool = False,
     ) -> None:
@@ -118,6 +121,9 @@ class Lockstep(Arm):
         self._drives = drives = driver.open()
         try:
             self.controller = controller = Controller(self.robot, drives)
+            self._episodes = (
+                None if episodes is None else LockstepEpisodes(episodes, self.robot, drives, self)
+            )
             self._records = None if record is None else Records(record, self.robot, drives)
         except BaseException:
             driver.close()
@@ -125,9 +131,9 @@ class Lockstep(Arm):
         self._reporter = Reporter(self.robot, drives)
         self._spread, self._periods, self._missed, self._requests = spread, 0, 0, 0
         self._lazy = self._bursts = None
-        if fast and not self.robot.named_groups:
+        if fast and not self.robot.named_groups and episodes is None:
             self._lazy = LazyReporter(self.robot, controller.assembly.core.record, self._reporter)
-        if fast and type(driver) is SimDriver and record is None:
+        if fast and type(driver) is SimDriver and record is None and episodes is None:
             self._bursts = Bursts(controller, driver, self.period)
         self._cameras: Cameras | None = None
         self._journal: Journal | None = None
@@ -165,6 +171,8 @@ class Lockstep(Arm):
             write(now, controller.command)
             if self._records:
                 self._records.writer.write_ticks(controller.record.tobytes())
+            if self._episodes:
+                self._episodes.add_tick(controller.assembly.core.record)
             if self._journal:
                 self._journal.note_tick(now, self._missed, placed)
                 self._journal = self._journal if self._journal.is_needed else None
@@ -188,6 +196,8 @@ class Lockstep(Arm):
             )
         if self._records:
             self._records.begin_next(discard=self._periods == 1 and not self._requests)
+        if self._episodes:
+            self._episodes.interrupt("reset")
         watchers, self.on_tick = self.on_tick, []  # or they would see, and disturb, the placing
         journals, self._journals_moves = self._journals_moves, False
         try:
@@ -219,7 +229,7 @@ class Lockstep(Arm):
             raise InvalidInput(
                 f"Give what this arm's own snapshot() returned, not {shown(snapshot)}."
             )
-        if self._records:
+        if self._records or self._episodes:
             raise Refused(
                 "A record cannot go back in time. Use reset, which begins another.",
                 code="cannot_snapshot",
@@ -253,6 +263,8 @@ class Lockstep(Arm):
 
     def shut_down(self, park: bool = False) -> None:
         """As on SIGTERM. `finished` turns true once the daemon would exit."""
+        if self._episodes:
+            self._episodes.interrupt("shutdown")
         self._request(Shutdown(park=park))
 
     @property
@@ -260,6 +272,9 @@ class Lockstep(Arm):
         return self.controller.assembly.core.record.finished
 
     def state(self) -> State:
+        if self._episodes:
+            wire = self._reporter.wire(self.controller.record)
+            return State.from_wire(wire | {"episode": self._episodes.wire()})
         return self._lazy.state() if self._lazy else self._reporter.state(self.controller.record)
 
     def describe(self) -> Description:
@@ -274,6 +289,8 @@ class Lockstep(Arm):
     def close(self) -> None:
         self.driver.close()
         cameras, records, self._cameras, self._records = self._cameras, self._records, None, None
+        if self._episodes:
+            self._episodes.close()
         if records:
             records.close()
         if cameras:
@@ -295,12 +312,19 @@ class Lockstep(Arm):
         self._requests += 1
         if self._records:
             self._records.writer.write_request(self._requests, command)
+        if self._episodes:
+            self._episodes.requests.append((self._requests, command))
         if self._journals_moves and not (self._journal or isinstance(command, _BEGIN_NO_MOVE)):
             busy = self.controller.supervisor.is_busy
             self._journal = None if busy else Journal(self.controller)
         if self._journal:
             self._journal.note_request(self._requests, command)
         self.controller.submit(self._requests, command)
+
+    def _perform_episode_op(self, op: EpisodeOp) -> EpisodeStatus:
+        if self._episodes is None:
+            raise not_recording()
+        return self._episodes.perform(op)
 
     def _checked_start(self, q: ArrayLike) -> Array:
         start = as_vector("q", q, len(self.robot.joints))

@@ -1,14 +1,23 @@
-"""The records of a lockstep run: one from its start, and one from each reset."""
+"""The records of a lockstep run: one from its start and one from each reset; and episodes."""
 
 import os
 import weakref
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import IO
 
 from controlsvc.config.schema import Robot
 from controlsvc.driver import DriverInfo
+from controlsvc.link.tick import Tick
+from controlsvc.protocol.commands import LoopCommand
+from controlsvc.protocol.episodes import EpisodeOp, EpisodeStatus
 from controlsvc.records.writer import RecordWriter
-from controlsvc.service.recorder import create_record_file
+from controlsvc.service.episode_files import prepare_folder
+from controlsvc.service.episodes import Episodes
+from controlsvc.service.recorder import Entry, create_record_file
+
+_TICKS_A_WRITE = 20
 
 
 class Records:
@@ -35,9 +44,37 @@ class Records:
     def _begin(self, file: IO[bytes]) -> None:
         self.writer = RecordWriter(file, *self._setup, now_ns=0)
         # Also if it is forgotten, or its last ticks and its index would be lost.
-        self.close = weakref.finalize(self, _close, self.writer, os.getpid())
+        self.close = weakref.finalize(self, _close, self.writer.close, os.getpid())
 
 
-def _close(writer: RecordWriter, owner: int) -> None:
+def _close(close: Callable[[], None], owner: int) -> None:
     if os.getpid() == owner:  # a forked child must leave it to its parent
-        writer.close()
+        close()
+
+
+class LockstepEpisodes(Episodes):
+    """The daemon's episodes without its thread: virtual time waits for the disk."""
+
+    def __init__(
+        self, folder: str | os.PathLike[str], robot: Robot, drives: DriverInfo, arm: object
+    ) -> None:
+        super().__init__(prepare_folder(folder), robot, drives)
+        self.requests: list[tuple[int, LoopCommand]] = []  # since the last tick
+        self.close = weakref.finalize(arm, _close, partial(self.interrupt, "shutdown"), os.getpid())
+
+    def add_tick(self, tick: Tick) -> None:
+        entry, self.requests = Entry(self.requests, tick.bytes.tobytes()), []
+        self.add(entry, tick)
+        if tick.tick % _TICKS_A_WRITE == 0 or (self.files.jobs and not self.running):
+            self.files.work()
+
+    def perform(self, op: EpisodeOp) -> EpisodeStatus:
+        self.files.work()
+        super().perform(op)
+        self.files.work()
+        return self.status()
+
+    def interrupt(self, ending: str) -> None:
+        self.end(ending)
+        self.files.work()
+        self.requests = []

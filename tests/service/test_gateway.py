@@ -24,7 +24,7 @@ WINDOW = 4
 
 
 class Bench:
-    def __init__(self):
+    def __init__(self, episodes=None):
         self.now = 100.0
         self.loop = []  # the commands that reached it
         self.replies = []
@@ -37,6 +37,7 @@ class Bench:
             requests=self.requests,
             send=self._send,
             clock=lambda: self.now,
+            episodes=episodes,
         )
 
     def _transmit(self, number, command):

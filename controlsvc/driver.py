@@ -18,7 +18,17 @@ from numpy.typing import NDArray
 from controlsvc.config.schema import Robot
 from controlsvc.config.simulation import PlantName
 from controlsvc.errors import DriverError, InvalidInput, shown
-from controlsvc.layout import BUSES, GROUPS, JOINTS, SENSORS, JointFlags, Layout, PerJoint
+from controlsvc.layout import (
+    BUSES,
+    GROUPS,
+    INPUT_JOINTS,
+    INPUTS,
+    JOINTS,
+    SENSORS,
+    JointFlags,
+    Layout,
+    PerJoint,
+)
 from controlsvc.pose import Array
 
 BUS_COUNTERS = ("sent", "received", "lost", "stray", "errors")
@@ -54,6 +64,11 @@ class Sample(Layout):
     wrenches: Annotated[Array, SENSORS, 6]  # [N, N m] as it reads them, in its own axes
     wrench_ages: Annotated[Array, SENSORS]  # [s] from when that arrived to the `now` of this read
     wrench_statuses: Annotated[NDArray[np.int32], SENSORS]  # a SensorStatus
+    # A row for each of `robot.inputs`.
+    input_q: Annotated[Array, INPUTS, INPUT_JOINTS]  # as the follower's joints count
+    input_triggers: Annotated[Array, INPUTS]  # from 0, released, to 1
+    input_buttons: Annotated[NDArray[np.int32], INPUTS]  # bits 0 and 1
+    input_ages: Annotated[Array, INPUTS]  # [s] of its oldest reading; infinite without a sound one
 
     def __init__(self, joint_count: int, record: NDArray[Any] | None = None) -> None:
         super().__init__(None if record is None else record.view(self.dtype), {JOINTS: joint_count})

@@ -46,7 +46,8 @@ class Size(NamedTuple):
 
 
 JOINTS, GROUPS, BUSES = Size("joints", 32), Size("groups", 8), Size("buses", 8)
-SENSORS = Size("sensors", 4)
+SENSORS, INPUTS = Size("sensors", 4), Size("inputs", 4)
+INPUT_JOINTS = 8  # of a leader that is only read
 ADDED = 4  # tasks that clients can add at once
 OBSTACLES, HELD = 64, 4  # shapes that clients can set: around the robot, and in each hand
 

@@ -37,6 +37,15 @@ class Hold(IntEnum):
     EMPTY = 2  # they have closed as far as they may
 
 
+class Phase(IntEnum):
+    """Of the coupling of a leader and its follower."""
+
+    NONE = 0
+    APPROACHING = 1
+    COUPLED = 2
+    CLUTCHED = 3
+
+
 class Kind(IntEnum):
     """Of a solid."""
 

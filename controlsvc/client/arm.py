@@ -389,6 +389,36 @@ class Arm(EpisodeMethods, ABC):
             raise Refused(f"The grasp ended as it began. {_trouble(state)}", code="cannot_grasp")
         return Grasp(TaskView(robot, task.id))
 
+    def teleoperate(
+        self,
+        leader: str,
+        follower: str | None = None,
+        feedback: float | None = None,
+        scale: float | None = None,
+        *,
+        relative: bool = False,
+    ) -> None:
+        """Have the group `follower` follow `leader`, until `stop` or a motion command to either.
+
+        The follower first approaches slowly. For a pair that is coupled it changes the feedback.
+
+        Args:
+            leader: a group, or a leader that is only read.
+            feedback: the share, up to 1, of the follower's contact that is felt; 0.3 by default.
+            scale: couple tool to tool, with the leader's travel times this; else joint to joint.
+            relative: keep the gap between the two, so that nothing moves. Tools always do.
+        """
+        how = {"feedback": feedback, "scale": scale, "relative": relative}
+        self._request(command_of("teleoperate", leader=leader, follower=follower, **how))
+
+    def clutch(self, pressed: bool = True) -> None:
+        """Have this group's follower, or every one, hold while its leader is free; or go on."""
+        self._request(command_of("clutch", pressed=pressed))
+
+    def drag(self, pose: Pose) -> None:
+        """Send one setpoint of a virtual hand, which pulls a leader's tool toward `pose`."""
+        self._post(command_of("drag", pose=pose))
+
     def _whole(self) -> "Arm":
         """The robot that this is a part of."""
         return self

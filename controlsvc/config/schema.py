@@ -156,6 +156,15 @@ class Group(msgspec.Struct, frozen=True, kw_only=True):
     gripper: GripperSettings | None = None
 
 
+class Input(msgspec.Struct, frozen=True, kw_only=True):
+    """A device that is only read: a leader of its own, or the handle on a group."""
+
+    name: str
+    group: int | None  # that a handle is on
+    joint_count: int
+    has_trigger: bool
+
+
 class Robot(msgspec.Struct, frozen=True, kw_only=True):
     """A checked robot. It needs no file any more, so a record can hold it whole."""
 
@@ -180,6 +189,11 @@ class Robot(msgspec.Struct, frozen=True, kw_only=True):
         tables = {name: getattr(self.settings, name) for name in (*GROUP_TABLES, "variant")}
         joints, tool = tuple(range(len(self.joints))), self.settings.tool or ""
         return (Group(name="", joints=joints, tool=tool, base=self.base, **tables),)
+
+    @property
+    def inputs(self) -> tuple[Input, ...]:
+        """Samples have this order."""
+        return ()
 
     def alone(self, group: Group) -> "Robot":
         """`group` as a robot of its own, in the same frame, with all other joints parked."""

@@ -39,6 +39,7 @@ class Source(IntEnum):
     STREAM = 2
     TWIST = 3
     GRASP = 4  # the reference is written for both tools that carry an object
+    COUPLED = 5  # it leads or follows another arm, under a given law
 
 
 class Gains(IntEnum):

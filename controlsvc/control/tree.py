@@ -18,6 +18,7 @@ from controlsvc.control.estimation.reversal import Reversal
 from controlsvc.control.estimation.ringing import Ringing
 from controlsvc.control.laws.effort import Effort
 from controlsvc.control.laws.fallback import Fallback
+from controlsvc.control.laws.given import GivenLaw
 from controlsvc.control.laws.release import Release
 from controlsvc.control.references.motion import JointMotion
 from controlsvc.control.tuning import JointTuning
@@ -48,6 +49,7 @@ class Tree(Layout):
     joint_target: JointMotion  # of a stream
     joint_reference: JointMotion
     posture: PerJoint
+    given: GivenLaw
     effort: Effort
     releases: Annotated[Rows[Release], GROUPS]
     fallback: Fallback

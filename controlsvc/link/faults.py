@@ -32,6 +32,8 @@ class FaultCode(IntEnum):
     SENSOR_SATURATED = 19
     SENSOR_INVALID = 20
     SENSOR_IMPLAUSIBLE = 21
+    LEADER_SILENT = 22
+    LEADER_JUMPED = 23
 
 
 # For each fault: what happened and what the arm does about it, then the remedy.
@@ -134,6 +136,15 @@ _TEXTS = {
         "friction does not explain. The push has ended, and the arm holds softly.",
         "Check that only the tool touches; tare it clear of everything, or check its frame and "
         "sign with `controlsvc calibrate-sensor`",
+    ),
+    FaultCode.LEADER_SILENT: (
+        "A leader or a handle in use gave no sound reading for {limit:.2f} s. Every arm holds.",
+        "Check its power and cable; `inputs` in the state tells which it is",
+    ),
+    FaultCode.LEADER_JUMPED: (
+        "The leader of {joint} jumped by {value:.2f} {unit} between two readings; a hand could do "
+        "{limit:.2f} {unit}. That was not followed, and every arm holds.",
+        "Check that servo of the leader, and its cable",
     ),
     FaultCode.INTERNAL_ERROR: (
         "The controller or the driver raised an exception. The arm brakes and holds.",

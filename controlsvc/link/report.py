@@ -14,9 +14,17 @@ from controlsvc.driver import BUS_COUNTERS, DriverInfo, SensorStatus
 from controlsvc.layout import Layout
 from controlsvc.link.causes import explain_blockage
 from controlsvc.link.faults import explain
-from controlsvc.link.tick import GroupRecord, MoveRecord, MoveStatus, TaskRecord, Tick, sizes_of
+from controlsvc.link.tick import (
+    CouplingRecord,
+    GroupRecord,
+    MoveRecord,
+    MoveStatus,
+    TaskRecord,
+    Tick,
+    sizes_of,
+)
 from controlsvc.names import JOINT_LIMITS, Limit, Mode
-from controlsvc.protocol.state import AS_AXIS, AS_POSE, GroupFigures, RobotFigures, State
+from controlsvc.protocol.state import AS_AXIS, AS_POSE, NEVER, GroupFigures, RobotFigures, State
 
 Wire = dict[str, Any]
 
@@ -33,6 +41,8 @@ class Reporter:
         self.tick = tick = Tick(sizes=sizes_of(robot))
         self._groups, self._records = robot.groups, list(tick.groups)
         self._parts, self._sensors = part_names(robot), [*robot.settings.sensors]
+        self._inputs = robot.inputs
+        self._leaders = [each.name for each in (*robot.groups, *robot.inputs)]
         self._figures = _readers(RobotFigures, tick) | {
             "tau_commanded": tick.command.torque.tolist,
             "tau_measured": tick.sample.torque.tolist,
@@ -55,6 +65,8 @@ class Reporter:
             wire["clearance_pair"] = [self._parts[part] for part in nearest.parts.tolist()]
         if tasks:
             wire["tasks"] = tasks
+        if self._inputs:
+            wire["inputs"] = {each.name: self._input(row) for row, each in enumerate(self._inputs)}
         wire["drive_errors"] = {
             name: self._error_name(error)
             for name, error in zip(self._names, tick.sample.error.tolist(), strict=True)
@@ -82,6 +94,8 @@ class Reporter:
         wire["move"] = self._move(record.move)
         wire["limits"] = self._limits(record.limits, [record])
         wire["gripper"] = self._gripper(index) if self._groups[index].gripper else None
+        wire["asked_width"] = wire["gripper"] and wire["asked_width"]
+        wire["coupling"] = self._coupling(record.coupling) if record.coupling.phase else None
         if self._sensors:
             wire["sensor"] = self._sensor(self._robot.sensor_row(self._groups[index]))
         return wire
@@ -177,6 +191,26 @@ class Reporter:
             "reading": sample.wrenches[row].tolist(),
             "age": sample.wrench_ages.item(row),
             "status": _SENSOR_STATUSES.get(sample.wrench_statuses.item(row), "invalid"),
+        }
+
+    def _coupling(self, coupling: CouplingRecord) -> Wire:
+        return {
+            "leader": self._leaders[coupling.leader],
+            "follower": self._leaders[coupling.follower] or None,
+            "phase": coupling.phase.name.lower(),
+            "feedback": coupling.feedback,
+            "scale": coupling.scale or None,
+            "gap": coupling.gap,
+        }
+
+    def _input(self, row: int) -> Wire:
+        sample, device = self.tick.sample, self._inputs[row]
+        buttons, age = sample.input_buttons.item(row), sample.input_ages.item(row)
+        return {
+            "q": sample.input_q[row, : device.joint_count].tolist(),
+            "trigger": sample.input_triggers.item(row) if device.has_trigger else None,
+            "buttons": [bool(buttons & 1), bool(buttons & 2)],
+            "age": age if age < NEVER else NEVER,
         }
 
     def _error_name(self, error: int) -> str:

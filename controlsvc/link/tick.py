@@ -8,9 +8,20 @@ from numpy.typing import NDArray
 
 from controlsvc.config.schema import Robot
 from controlsvc.driver import DriveCommand, Sample
-from controlsvc.layout import ADDED, GROUPS, JOINTS, SENSORS, Array2, Int32, Layout, Rows, Size
+from controlsvc.layout import (
+    ADDED,
+    GROUPS,
+    INPUTS,
+    JOINTS,
+    SENSORS,
+    Array2,
+    Int32,
+    Layout,
+    Rows,
+    Size,
+)
 from controlsvc.link.faults import FaultCode
-from controlsvc.names import Hold, Limit, Mode
+from controlsvc.names import Hold, Limit, Mode, Phase
 from controlsvc.pose import Array
 from controlsvc.protocol.state import GroupFigures, RobotFigures
 
@@ -85,7 +96,19 @@ class Clearance(Layout):
     points: Annotated[Array, 2, 3]
 
 
+class CouplingRecord(Layout):
+    """Of a leader and of its follower alike."""
+
+    phase: Phase
+    leader: Int32  # a group; or, counted on from the last of those, an input
+    follower: Int32
+    feedback: float
+    scale: float  # 0 from joint to joint
+    gap: float  # [rad] by which the furthest joint is from where it is, or would be, asked to be
+
+
 class GroupRecord(GroupFigures):
+    coupling: CouplingRecord
     limits: ActiveLimits
     move: MoveRecord
     kept_apart: Annotated[NDArray[np.int16], 4, 2]  # Parts, at Limit.CLEARANCE; the rest are -1
@@ -125,8 +148,8 @@ TICK = Tick.dtype
 
 
 def sizes_of(robot: Robot) -> dict[Size, int]:
-    sensors = len(robot.settings.sensors)
-    return {JOINTS: len(robot.joints), GROUPS: len(robot.groups), SENSORS: sensors}
+    devices = {SENSORS: len(robot.settings.sensors), INPUTS: len(robot.inputs)}
+    return {JOINTS: len(robot.joints), GROUPS: len(robot.groups)} | devices
 
 
 def used_bytes(robot: Robot) -> int:

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 MAX_CHUNK_POINTS = 128
 MAX_TRAJECTORY_POINTS = 10_000
+SCALES = 0.1, 3.0  # from a leader's travel to its follower's
 _NUMBERS_A_PIECE = 6000  # of a trajectory, so that each fits a message
 
 Vector3 = tuple[float, float, float]
@@ -435,6 +436,42 @@ class Weigh(GroupCommand, frozen=True, kw_only=True, tag="weigh"):
     empty: bool = False
 
 
+class Teleoperate(RobotCommand, frozen=True, kw_only=True, tag="teleoperate"):
+    """Have a group follow another, or a leader that is only read."""
+
+    leader: str
+    follower: str | None = None
+    feedback: float | None = None  # the share of the follower's contact that the hand feels
+    scale: float | None = None  # of the tool's travel; None couples joint to joint
+    relative: bool = False  # keep the gap between the two
+
+    def _check(self) -> None:
+        check_names(leader=self.leader)
+        if self.follower is not None:
+            check_names(follower=self.follower)
+        if self.leader == self.follower:
+            raise InvalidInput("leader and follower must be two different arms.")
+        if not 0.0 <= (self.feedback or 0.0) <= 1.0:
+            raise InvalidInput(f"feedback must be from 0 to 1, not {self.feedback:g}.")
+        if self.scale is not None and not SCALES[0] <= self.scale <= SCALES[1]:
+            raise InvalidInput(
+                f"scale must be from {SCALES[0]:g} to {SCALES[1]:g}, not {self.scale:g}. "
+                "Leave it out to couple joint to joint."
+            )
+
+
+class Clutch(JointCommand, frozen=True, kw_only=True, tag="clutch"):
+    """While it is pressed, the follower holds and the leader is free."""
+
+    pressed: bool = True
+
+
+class Drag(GroupCommand, frozen=True, kw_only=True, tag="drag"):
+    """One setpoint of a stream: a virtual hand pulls a leader's tool toward `pose`."""
+
+    pose: WirePose
+
+
 ClientCommand = (
     Enable
     | Disable
@@ -469,6 +506,9 @@ ClientCommand = (
     | AllowContact
     | Tare
     | Weigh
+    | Teleoperate
+    | Clutch
+    | Drag
 )
 
 

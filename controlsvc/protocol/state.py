@@ -18,7 +18,10 @@ from controlsvc.protocol.description import known_group
 if TYPE_CHECKING:
     from typing_extensions import Self
 
-PER_JOINT = "q", "qd", "tau_commanded", "tau_measured", "external_torque", "temperature", "powered"
+PER_JOINT = (
+    *("q", "qd", "tau_commanded", "tau_measured", "external_torque", "temperature", "powered"),
+    *("q_asked", "q_reference"),
+)
 AS_POSE = "a position, then a quaternion x y z w"
 AS_AXIS = "null where it is zero"
 
@@ -32,6 +35,8 @@ class RobotFigures(Layout):
     q: PerJoint  # the sample, carried forward by its age to `time`
     qd: PerJoint
     external_torque: PerJoint
+    q_asked: PerJoint
+    q_reference: PerJoint
     missed_ticks: int
     lateness: float
     compute_time: float
@@ -52,6 +57,8 @@ class GroupFigures(Layout):
     free_axis: Annotated[Array, 3, AS_AXIS]
     payload_mass: float
     payload_center: Array3
+    asked_pose: Annotated[Array, 7, AS_POSE]
+    asked_width: float
 
 
 class Fault(msgspec.Struct, frozen=True, kw_only=True):
@@ -109,6 +116,29 @@ class AddedTask(msgspec.Struct, frozen=True, kw_only=True):
     squeeze: float | None = None  # [N], as estimated
 
 
+class Coupling(msgspec.Struct, frozen=True, kw_only=True):
+    """What `teleoperate` has set up."""
+
+    leader: str
+    follower: str | None  # None on a robot without groups
+    phase: str  # approaching, coupled or clutched
+    feedback: float  # in force
+    scale: float | None  # None from joint to joint
+    gap: float  # [rad] by which the furthest joint is from where it is, or would be, asked to be
+
+
+class InputState(msgspec.Struct, frozen=True, kw_only=True):
+    """The newest reading of a leader that is only read, or of a handle."""
+
+    q: tuple[float, ...]  # as the follower's joints count; none of a handle
+    trigger: float | None  # from 0, released, to 1
+    buttons: tuple[bool, bool]
+    age: float  # [s]; `NEVER` without a sound reading
+
+
+NEVER = 1e9  # [s]: JSON has no infinity
+
+
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
 class State:
     """One tick of the loop.
@@ -161,6 +191,13 @@ class State:
     # The payload that the model carries: [kg], at (3,) [m] in the URDF's tool frame.
     payload_mass: float | None = None
     payload_center: Array | None = None
+    # The action as a leader or a stream asks it, before any limit; else as it is carried out.
+    q_asked: Array | None = None
+    q_reference: Array | None = None  # as carried out: where the controller wants the joints now
+    asked_pose: Pose | None = None
+    asked_width: float | None = None  # [m] of the gripper; its own width while it is slack
+    coupling: Coupling | None = None  # that the group leads or follows in
+    inputs: dict[str, InputState] = field(default_factory=dict)
 
     def group(self, name: str) -> "State":
         """The state of one group, as if it were the only one. Raises InvalidInput."""
@@ -194,7 +231,7 @@ class State:
 
 def _of(wire: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
     """A group's whole map. It publishes only what is its `own`, and which `joints` are."""
-    cut = {name: [wire[name][i] for i in own["joints"]] for name in PER_JOINT}
+    cut = {name: [wire[name][i] for i in own["joints"]] for name in PER_JOINT if name in wire}
     return wire | cut | own | {"groups": None, "tasks": None}
 
 
@@ -208,9 +245,13 @@ def _readers(state: type) -> list[tuple[str, Callable[[Any], Any]]]:
             readers[name] = partial(np.array, dtype=np.float64)
         elif kind is Pose:
             readers[name] = _pose
-        elif get_origin(kind) is tuple or isinstance(kind, type(msgspec.Struct)):
+        elif get_origin(kind) is tuple or any(map(_is_struct, (kind, *get_args(kind)))):
             readers[name] = partial(msgspec.convert, type=kind)
     return list(readers.items())
+
+
+def _is_struct(kind: object) -> bool:
+    return isinstance(kind, type(msgspec.Struct))
 
 
 def _pose(wire: dict[str, list[float]]) -> Pose:

@@ -40,7 +40,7 @@ def brace(tree: Tree, gate: Gate, now: float, dt: float) -> None:
     open_gate(gate, tuning, dynamics.count, dt)
     for i in range(dynamics.count):
         # In freedrive nothing else stands between a hard push and a light wrist.
-        firm = struck or effort.activity[i] == Activity.FREEDRIVE
+        firm = struck or effort.activity[i] == Activity.FREEDRIVE or tree.given.active
         borne = observer.residual[i] - observer.ripple[i]
         _firm_up(tree, gate, i, firm)
         if tree.misled or stalled:
@@ -76,7 +76,10 @@ def _firm_up(tree: Tree, gate: Gate, i: int, firm: bool) -> None:
     spring = gate.spring[i] = 1.0 - tree.pace.weight if is_held(effort.activity[i]) else 0.0
     more = tuning.firm_damping[i] - tuning.drive_damping[i]
     tree.barriers.damping[i] = tuning.drive_damping[i] + (1.0 if firm else spring) * more
-    if firm and effort.activity[i] != Activity.FREEDRIVE and tree.observer.present[i]:
+    if tree.given.active:
+        damping = tree.given.damping[i]
+        tree.barriers.damping[i] = damping + spring * (tuning.firm_damping[i] - damping)
+    elif firm and effort.activity[i] != Activity.FREEDRIVE and tree.observer.present[i]:
         wanted, qd = effort.velocity[i], tree.dynamics.qd[i]
         stray = clamp(qd, min(wanted, 0.0), max(wanted, 0.0)) - qd
         effort.torque[i] += (1.0 - spring) * more * stray

@@ -33,6 +33,8 @@ REACTIONS = {
     FaultCode.TORQUE_RATE_SATURATED: Reaction.HOLD,
     FaultCode.INTERNAL_ERROR: Reaction.HOLD,
     FaultCode.WRONG_GRAVITY: Reaction.HOLD,
+    FaultCode.LEADER_SILENT: Reaction.HOLD,
+    FaultCode.LEADER_JUMPED: Reaction.HOLD,
     FaultCode.COLLISION: Reaction.YIELD,
     FaultCode.SENSOR_STALE: Reaction.YIELD,
     FaultCode.SENSOR_SATURATED: Reaction.YIELD,

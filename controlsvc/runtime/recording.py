@@ -7,7 +7,7 @@ from controlsvc.collision.survey import Lookout
 from controlsvc.control.added import FIRST_ADDED, AddedTasks
 from controlsvc.control.algebra import Placement, placement
 from controlsvc.control.barriers.table import is_touched
-from controlsvc.control.group import GroupControl
+from controlsvc.control.group import Activity, GroupControl, Source
 from controlsvc.control.task import Task
 from controlsvc.control.tree import Tree
 from controlsvc.jit import kernel
@@ -40,10 +40,12 @@ def record_motion(record: Tick, tree: Tree, groups: Rows[GroupControl], tasks: R
         record.q[first + i] = dynamics.q[i] + (readings.q[i] - observer.q[i] if heard else 0.0)
         record.qd[first + i] = dynamics.qd[i]
         record.external_torque[first + i] = observer.external[i]
+        record.q_asked[first + i] = record.q_reference[first + i] = tree.joint_reference.q[i]
     place_frames(dynamics.links[: dynamics.count], bodies, record.q[first:])
     for g in range(len(groups)):
         group, task, out = groups[g], tasks[g], record.groups[tree.first_group + g]
         _record_frame(out, group, task, frame_pose(bodies, task.frame), record.time)
+        _record_asked(record, tree, group, tree.first_group + g)
         out.law = group.law
         store6(out.external_wrench, load6(task.external))
         store(out.free_axis, load(task.free_axis))
@@ -106,6 +108,20 @@ def record_added(
         for i in range(len(limits)):
             limits[i] = record.groups[first].limits[i] | record.groups[second].limits[i]
         _note_own_limits(limits, control, 1 << first, record.time)
+
+
+@kernel
+def _record_asked(record: Tick, tree: Tree, group: GroupControl, index: int) -> None:
+    """A coupling writes what its leader asks of the tool, since the target has forgotten that."""
+    out, joints = record.groups[index], group.activity == Activity.JOINT
+    follows = joints and group.source == Source.COUPLED
+    if follows or (joints and group.source == Source.STREAM):
+        for i in range(tree.dynamics.count):
+            if group.owns[i]:
+                record.q_asked[tree.dynamics.first + i] = tree.joint_target.q[i]
+    if not follows:
+        _store_pose(out.asked_pose, load(group.target.position), load_matrix(group.target.rotation))
+    out.asked_width = group.gripper[0] if group.gripper[1] else record.sample.grippers[index, 0]
 
 
 @kernel

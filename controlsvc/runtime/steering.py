@@ -35,10 +35,11 @@ class Steering:
     def begin(self, activity: Activity, source: Source = Source.BRAKE) -> None:
         """Carry on from the present reference, with no commanded wrench."""
         control = self._control
+        recoupled = (control.source is Source.COUPLED) != (source is Source.COUPLED)
         self.end_press()
         if control.activity is Activity.TORQUE:  # fading a client's torque out would prolong it
             self._tree.effort.switched, self._tree.effort.step[:] = False, 0.0
-        elif control.activity is not activity and self._power[0]:
+        elif self._power[0] and (control.activity is not activity or recoupled):
             self._tree.effort.switched = True
         if control.source is Source.BRAKE and source is not Source.BRAKE:
             self._note_load()
@@ -55,7 +56,7 @@ class Steering:
 
     def brake(self) -> None:
         """Slow to rest and hold, in the present space. An arm that is held back eases off."""
-        if self.held_back:
+        if self.held_back or self._control.source is Source.COUPLED:  # whose spring is softer
             self._ease_off()
         self._hold_reference()
 

@@ -4,7 +4,7 @@ from controlsvc.control.algebra import add_to_joints, clamp
 from controlsvc.control.barriers.contact import JOINT_PUSH_SHARE, PUSH_SHARE
 from controlsvc.control.dynamics import Dynamics
 from controlsvc.control.estimation.observer import Observer
-from controlsvc.control.group import Gains, GroupControl, is_tracking
+from controlsvc.control.group import Gains, GroupControl, Source, is_tracking
 from controlsvc.control.laws.effort import Effort
 from controlsvc.control.laws.press import along_force_axes
 from controlsvc.control.task import Task, tool_wrench
@@ -30,7 +30,7 @@ def cancel_residual(
     """Write `observer.cancelled` for the joints that the group owns, and add it to its push."""
     count, press, opposed = dynamics.count, group.press, effort.joints
     cancels = is_tracking(group.activity) and group.tuning.cancels_residual
-    cancels = cancels and (press.count > 0 or not group.spring)
+    cancels = cancels and (press.count > 0 or not group.spring) and group.source != Source.COUPLED
     # At the target, cancelling more would only hunt against stiction.
     keeps = cancels and group.settled and not (effort.switched or (press.count and press.exerts))
     # What is felt along force axes is left out: opposing it would sustain any force at all.

@@ -21,6 +21,7 @@ from controlsvc.control.laws.cancelling import cancel_residual
 from controlsvc.control.laws.cartesian import accelerate_tool, damp_on_drives, posture_law, tool_law
 from controlsvc.control.laws.effort import Effort
 from controlsvc.control.laws.fallback import fallback_law
+from controlsvc.control.laws.given import given_law
 from controlsvc.control.laws.joint import freedrive_law, gravity_law, joint_law, lowering_law
 from controlsvc.control.laws.press import exert, update_tare
 from controlsvc.control.laws.release import eased_share
@@ -49,6 +50,7 @@ def run_laws(
     dynamics, effort, observer, tuning = tree.dynamics, tree.effort, tree.observer, tree.tuning
     count, reference, tools, mixed = dynamics.count, tree.joint_reference, 0, False
     share_out(groups, count)
+    coupled = tree.given.active = groups[0].source == Source.COUPLED
     for i in range(count):
         effort.support[i], effort.pushed[i] = dynamics.bias[i], 0.0
         effort.acceleration[i] = effort.velocity[i] = effort.lagging[i] = effort.felt[i] = 0.0
@@ -60,7 +62,7 @@ def run_laws(
         group = groups[g]
         keep_calm(group.tuning, tuning)
         update_tare(group.press, tasks[g], effort.misjudged)
-        group.beyond_ends = 0
+        group.beyond_ends *= coupled
         for i in range(count):
             group.push[i] = 0.0
             if group.owns[i]:
@@ -70,8 +72,11 @@ def run_laws(
             tools |= 1 << g
             continue
         advance_joints(tree, group, tasks[g], now, dt)
-        group.spring, mixed = group.joint_spring and group.gains == Gains.TUNED, True
-        if group.activity == Activity.JOINT:
+        group.spring = group.joint_spring and group.gains == Gains.TUNED and not coupled
+        mixed = True
+        if coupled:
+            given_law(effort, group, tree.given, count)
+        elif group.activity == Activity.JOINT:
             joint_law(effort, group, dynamics, reference, tuning)
         elif group.activity == Activity.FREEDRIVE:
             freedrive_law(effort, group, dynamics)

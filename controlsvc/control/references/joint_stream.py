@@ -26,7 +26,14 @@ def advance_joint_stream(
 ) -> float:
     """Move the target and the reference of the group's joints on. Returns how far [m] the reference
     is from an exact target, with angles times their lever."""
-    exact = _advance_target(tree, group, now, dt)
+    return follow_joint_target(tree, group, task, _advance_target(tree, group, now, dt), dt)
+
+
+@kernel
+def follow_joint_target(
+    tree: Tree, group: GroupControl, task: Task, exact: bool, dt: float
+) -> float:
+    """Likewise, toward a `joint_target` that has been written."""
     reference, target, tuning = tree.joint_reference, tree.joint_target, tree.tuning
     wanted, ahead, gain = tree.effort.joints, tree.effort.more_joints, group.tuning.follow_gain
     count, smooth, behind = tree.dynamics.count, exact, 0.0

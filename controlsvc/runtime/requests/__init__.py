@@ -11,6 +11,7 @@ from controlsvc.runtime.requests import (
     sensors,
     shapes,
     tasks,
+    teleoperation,
     tuning,
 )
 from controlsvc.runtime.requests.dispatch import Dispatcher
@@ -27,5 +28,6 @@ __all__ = [
     "sensors",
     "shapes",
     "tasks",
+    "teleoperation",
     "tuning",
 ]

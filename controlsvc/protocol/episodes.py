@@ -2,26 +2,14 @@
 
 from typing import get_args
 
-import msgspec
-
 from controlsvc.errors import InvalidInput, Refused
 from controlsvc.protocol.commands import Command
+from controlsvc.protocol.state import EpisodeState
 
 MAX_TASK_LENGTH = 1000  # characters
 MAX_MARK_LENGTH = 200
 MAX_MARKS = 1000  # of one episode
 MAX_EPISODE_S = 3600.0  # one that was forgotten must not fill the disk
-
-
-class EpisodeState(msgspec.Struct, frozen=True, kw_only=True):
-    """Of the running episode, or else of the latest since the daemon started."""
-
-    running: bool
-    number: int | None = None
-    duration: float = 0.0  # [s]
-    ending: str | None = None  # docs/episodes.md lists them
-    trouble: str | None = None  # with the disk: the cause and the remedy
-    trouble_code: str | None = None
 
 
 class EpisodeStatus(EpisodeState, frozen=True, kw_only=True):

@@ -127,6 +127,17 @@ class Coupling(msgspec.Struct, frozen=True, kw_only=True):
     gap: float  # [rad] by which the furthest joint is from where it is, or would be, asked to be
 
 
+class EpisodeState(msgspec.Struct, frozen=True, kw_only=True):
+    """Of the running episode, or else of the latest since the daemon started."""
+
+    running: bool
+    number: int | None = None
+    duration: float = 0.0  # [s]
+    ending: str | None = None  # docs/episodes.md lists them
+    trouble: str | None = None  # with the disk: the cause and the remedy
+    trouble_code: str | None = None
+
+
 class InputState(msgspec.Struct, frozen=True, kw_only=True):
     """The newest reading of a leader that is only read, or of a handle."""
 
@@ -198,6 +209,7 @@ class State:
     asked_width: float | None = None  # [m] of the gripper; its own width while it is slack
     coupling: Coupling | None = None  # that the group leads or follows in
     inputs: dict[str, InputState] = field(default_factory=dict)
+    episode: EpisodeState | None = None  # None without a folder for episodes
 
     def group(self, name: str) -> "State":
         """The state of one group, as if it were the only one. Raises InvalidInput."""

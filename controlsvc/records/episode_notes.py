@@ -27,6 +27,7 @@ class Start(Note, frozen=True):
     number: int
     task: str
     started: datetime
+    inputs: tuple[str, ...] = ()  # the names of the devices that are only read
 
 
 class Mark(Note, frozen=True):

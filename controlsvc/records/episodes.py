@@ -18,6 +18,8 @@ from controlsvc.protocol.description import Description
 from controlsvc.records.episode_notes import FORMAT_VERSION, End, Mark, Start, notes_of, number_in
 from controlsvc.records.reader import MAX_CHUNK_BYTES, Record, open_record, read_rest
 
+_OF_PAIRS = "coupling_phase", "coupling_leader", "coupling_follower"
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class EpisodeInfo:
@@ -48,6 +50,7 @@ class Episode(EpisodeInfo):
     """With its ticks. `episode["q"]` is (ticks, joints); docs/records.md lists the fields."""
 
     record: Record
+    pairs: tuple[tuple[str, str | None], ...]  # each leader and its follower, as they were coupled
 
     @property
     def description(self) -> Description:
@@ -61,6 +64,9 @@ class Episode(EpisodeInfo):
         names, own = self.description.joint_names, self.description.group(group).joint_names
         if f"{group}_{field}" in self.record.arrays:
             return self[f"{group}_{field}"]
+        if field in ("sample_gripper", "command_gripper"):
+            first = 2 * self.description.groups.index(group)
+            return self[field][:, first : first + 2]
         if self[field].shape[1:] != (len(names),):
             raise InvalidInput(f"{field} is the whole robot's. Name no group.")
         return self[field][:, [names.index(name) for name in own]]
@@ -76,11 +82,12 @@ def read_episode(path: str | os.PathLike[str], fields: Iterable[str] | None = No
     """Load an episode, even one that a kill cut short. Raises InvalidInput.
 
     Args:
-        fields: as for `load_record`.
+        fields: as for `load_record`. Those that `pairs` comes of are always loaded.
     """
     with open_record(path) as reader:
         _notes(reader.name, reader.metadata)  # before a long run is loaded in vain
-        record = read_rest(reader, fields)
+        coupling = [name for name in reader.dtype.names or () if name.endswith(_OF_PAIRS)]
+        record = read_rest(reader, None if fields is None else [*fields, *coupling])
     ticks, times = record["tick"], record["time"]
     found = {
         "ending": "cut",
@@ -89,7 +96,8 @@ def read_episode(path: str | os.PathLike[str], fields: Iterable[str] | None = No
     }
     told = _notes(reader.name, reader.metadata)
     facts: dict[str, Any] = told | found | {"ending": "damage"} if reader.damaged else found | told
-    return Episode(path=Path(path), record=record, **facts)
+    pairs = _pairs(record, notes_of(Start, reader.metadata)[0].inputs)
+    return Episode(path=Path(path), record=record, pairs=pairs, **facts)
 
 
 def list_episodes(folder: str | os.PathLike[str]) -> list[EpisodeInfo]:
@@ -119,6 +127,18 @@ def _info(path: Path, number: int) -> EpisodeInfo:
     except InvalidInput:
         return EpisodeInfo(path=path, number=number, ending="unreadable")
     return EpisodeInfo(**{name: getattr(episode, name) for name in EpisodeInfo.__annotations__})
+
+
+def _pairs(record: Record, inputs: tuple[str, ...]) -> tuple[tuple[str, str | None], ...]:
+    groups = record.description.groups or ("",)
+    names, pairs = (*groups, *inputs), []
+    for index, group in enumerate(groups):
+        prefix = group and f"{group}_"
+        if prefix + _OF_PAIRS[0] in record.arrays:
+            phase, leader, follower = (record[prefix + field] for field in _OF_PAIRS)
+            leaders = dict.fromkeys(leader[(phase != 0) & (follower == index)].tolist())
+            pairs += [(names[each], group or None) for each in leaders]
+    return tuple(pairs)
 
 
 def _notes(name: str, metadata: list[Metadata]) -> dict[str, Any]:

@@ -119,6 +119,7 @@ class EpisodeFiles:
                 elif isinstance(job, notes.Mark):
                     writer.write_note(job)
                 else:
+                    writer.flush()  # a file that has its ending has all its ticks
                     ending = str(take.ending), take.success, take.fault
                     writer.write_note(notes.End(*ending, take.stored_duration, take.lost_ticks))
                     writer.finish()
@@ -134,7 +135,8 @@ class EpisodeFiles:
             take.number += 1  # someone else has put files here
         file = self.path(take).open("xb")
         try:
-            start = notes.Start(notes.FORMAT_VERSION, take.number, take.task, take.started)
+            inputs = tuple(each.name for each in self._setup[0].inputs)
+            start = notes.Start(notes.FORMAT_VERSION, take.number, take.task, take.started, inputs)
             now = take.first_time + time.time() - take.started.timestamp()
             writer = RecordWriter(file, *self._setup, start, now_ns=round(1e9 * now))
             self._open, take.exists = (take, file, writer), True

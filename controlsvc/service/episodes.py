@@ -1,6 +1,7 @@
 """Which ticks belong to an episode, and what ends it. Nothing here waits for a disk."""
 
 import logging
+import math
 import threading
 from collections import deque
 from collections.abc import Iterator
@@ -17,11 +18,15 @@ from controlsvc.protocol import episodes as ops
 from controlsvc.protocol.episodes import MAX_EPISODE_S, MAX_MARKS, EpisodeOp, EpisodeStatus
 from controlsvc.records.episode_notes import Mark
 from controlsvc.service import recorder
+from controlsvc.service.button import Button, Press
 from controlsvc.service.episode_files import EpisodeFiles, Take
 from controlsvc.service.recorder import Entry
 
 MAX_UNSAVED = 4  # episodes that wait for the disk
 SLOW_S = 0.4  # of ticks that wait; with those that a writer holds, a kill then loses over a second
+
+_BUTTON = 0b10  # of a handle's; the other is the clutch
+_BOTH_HANDS_S = 0.3  # presses on two handles within this time are one
 
 _log = logging.getLogger(__name__)
 
@@ -36,6 +41,8 @@ class Episodes:
         self._next_task = ""
         self._newest: tuple[Entry, int, float] | None = None  # with its tick and time
         self._faults = 0
+        self._buttons = [Button() for _ in robot.inputs]
+        self._pressed_at = -math.inf
         self._shut = False
         self._logged: tuple[str, bool] | None = None
 
@@ -59,6 +66,10 @@ class Episodes:
                 self.end("fault")
             elif take.duration >= MAX_EPISODE_S:
                 self.end("too_long")
+        for row, button in enumerate(self._buttons):
+            down = bool(tick.sample.input_buttons.item(row) & _BUTTON)
+            if press := button.read(tick.time, down, tick.sample.input_ages.item(row)):
+                self._press(press, tick.time)
         self.log_trouble()
 
     def perform(self, op: EpisodeOp) -> EpisodeStatus:
@@ -121,6 +132,20 @@ class Episodes:
             for name in "task", "success", "marks", "lost_ticks":
                 fields[name] = getattr(take, name)
         return EpisodeStatus(**fields, **self.wire())
+
+    def _press(self, press: Press, time: float) -> None:
+        if 0 <= time - self._pressed_at < _BOTH_HANDS_S:
+            return
+        self._pressed_at = time
+        try:
+            if press == "long":
+                self._discard()
+            elif self.running:
+                self.end("ended")
+            else:
+                self._start(self._next_task)
+        except Refused as refusal:
+            _log.warning("The handle's button did nothing. %s", refusal.message)
 
     def _start(self, task: str) -> None:
         if self._shut or self._newest is None:

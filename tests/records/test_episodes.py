@@ -224,7 +224,7 @@ def test_a_start_is_refused_until_there_is_room(disk, arm, tmp_path, caplog):
     with fails_with("disk_full"):
         arm.start_episode("wait")
     arm.sleep(0.1)
-    assert arm.episode().trouble_code == "disk_full"
+    assert arm.state().episode.trouble_code == "disk_full"
     assert caplog.text.count("99 MB are free") == 1
     assert not list_episodes(tmp_path)
     disk.free += 1
@@ -286,9 +286,13 @@ def test_a_groups_columns_are_its_own(tmp_path):
         robot.enable()
         right = robot.group("right")
         right.move_joints(right.describe().home, wait=False)
+        right.gripper(0.03)
         episode, state = read_episode(attempt(right, seconds=0.3).path), right.state()
     np.testing.assert_array_equal(episode.column("q", "right")[-1], state.q)
     np.testing.assert_array_equal(episode.column("pose", "right")[-1, :3], state.pose.position)
+    np.testing.assert_array_equal(episode.column("q_reference", "right")[-1], state.q_reference)
+    gripper = [state.gripper.width, state.gripper.force]
+    assert (episode.column("sample_gripper", "right")[-1].tolist(), episode.pairs) == (gripper, ())
     with fails_with("invalid_value"):
         episode.column("time", "right")
     with fails_with("unknown_group"):
@@ -315,6 +319,17 @@ def test_plot_and_index_take_an_episode_and_replay_says_why_it_cannot(arm, tmp_p
     assert len(list_episodes(tmp_path)) == 1
     with pytest.raises(ControlError, match="is an episode, which begins in mid-run"):
         replay(path)
+
+
+def test_wherever_a_file_is_cut_it_has_its_ending_only_with_all_its_ticks(arm, tmp_path):
+    path = Path(attempt(arm, seconds=0.9, success=True).path)
+    data, ticks, told = path.read_bytes(), len(read_episode(path)), set()
+    for length in range(len(data), 0, -200):
+        path.write_bytes(data[:length])
+        (info,) = list_episodes(tmp_path)
+        told.add(info.ending)
+        assert info.ending != "ended" or len(read_episode(info, ())) == ticks
+    assert told == {"ended", "cut", "unreadable"}
 
 
 def test_damage_is_told_from_a_cut(arm):
@@ -352,3 +367,11 @@ def test_the_pages_example_runs(tmp_path, monkeypatch, capsys):
     text = (ROOT / "docs/episodes.md").read_text(encoding="utf-8")
     exec(re.search(r"```python\n(.*?)```", text, re.DOTALL)[1], {})
     assert re.fullmatch(r"pick \(\d+, 6\) \[\]\n", capsys.readouterr().out)
+
+
+def test_the_sample_of_format_1_opens():
+    episode = read_episode(ROOT / "tests/samples/episode_format_1.mcap")
+    assert (episode.number, episode.task, episode.success) == (1, "pick the cube, 立方体", True)
+    assert (episode.ending, episode.duration) == ("ended", pytest.approx(0.04))
+    assert [(mark.label, round(mark.time, 3)) for mark in episode.marks] == [("grasped", 0.02)]
+    assert episode["q_asked"].shape == episode["external_torque"].shape == (11, 6)

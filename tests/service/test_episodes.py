@@ -135,7 +135,8 @@ def test_a_shell_records_while_another_has_the_lease_and_a_full_disk_passes(tmp_
         unlimited = resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE)
         resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (150_000, unlimited[1]))
         arm.start_episode("too large")
-        until(lambda: arm.episode().trouble_code == "disk_error")
+        with arm.subscribe(newest_only=True) as states:
+            until(lambda: next(states).episode.trouble_code == "disk_error")
         with fails_with("disk_error"):
             arm.end_episode(True)
         assert "File too large" in shell("status")[1].err

@@ -34,6 +34,7 @@ class EmulatedDriver(Driver):
         rig: its `drives`, `buses` and `grippers` by name, and the first gripper's `fingers`.
         plant: the true state of the arm.
         sensors: the force sensors by name, as the `sim` driver has them.
+        inputs: the leaders and handles by name, likewise.
         faults: makes things go wrong.
     """
 
@@ -53,6 +54,7 @@ class EmulatedDriver(Driver):
     ) -> None:
         super().__init__(robot, replace(options, devices={}))
         self._wiring = Wiring(robot)
+        self._has_inputs = bool(robot.inputs)
         truth = truth or robot
         engine = engine if options.scene is None else "mujoco"
         self._arm = (truth, engine, flaws or flaws_of(truth, options.plant))
@@ -63,6 +65,7 @@ class EmulatedDriver(Driver):
             self.rig = Rig(*self._arm, scene=options.scene)
             self.plant = self.rig.plant
             self.sensors = {name: box.gauge for name, box in self.rig.sensors.items()}
+            self.inputs = self.rig.inputs
             self.faults = Faults(self.rig)
 
     def open(self) -> DriverInfo:
@@ -116,3 +119,5 @@ class EmulatedDriver(Driver):
             np.maximum(sample.unanswered - excused, 0, out=sample.unanswered)
             if self.robot.settings.sensors:
                 np.maximum(sample.wrench_ages - behind, 0.0, out=sample.wrench_ages)
+            if self._has_inputs:
+                np.maximum(sample.input_ages - behind, 0.0, out=sample.input_ages)

@@ -35,7 +35,7 @@ class SimDriver(SimulatedDriver):
         steady = self._time == now and len(waiting) == self._delay_periods + 1 <= MOST_WAITING
         if not (steady and waiting[0].due > now + self._period / 2 and self._reported_power):
             return None
-        if self.sensors or self.was_placed() or not plant.is_driven:
+        if self.sensors or self.inputs or self.was_placed() or not plant.is_driven:
             return None
         drives, fingers, laws, grips = self._lent
         for k, each in enumerate(waiting):

@@ -16,6 +16,7 @@ from controlsvc.driver import (
 )
 from controlsvc.pose import Array
 
+from .inputs.simulated import simulated_inputs
 from .plant import Flaws, Plant, flaws_of, make_plant
 from .plant.base import APPLIED, DAMPING, TORQUE, Q
 from .plant.flaws import flaw_per_joint
@@ -77,7 +78,8 @@ class SimulatedDriver(Driver):
     and the flaws' `delay_periods` later.
 
     `flaws` takes the place of those that `options.plant` names. `grippers` has one for each of
-    `robot.groups`, and `object_width` is the first's. `sensors` has the force sensors by name.
+    `robot.groups`, and `object_width` is the first's. `sensors` has the force sensors by name,
+    and `inputs` the leaders and handles.
     """
 
     engine: ClassVar[Literal["sim", "mujoco"]]
@@ -97,6 +99,7 @@ class SimulatedDriver(Driver):
             (i, each) for i, each in enumerate(self.grippers) if isinstance(each, _GripperInScene)
         ]
         self.sensors = simulated_sensors(robot, self.plant)
+        self.inputs = simulated_inputs(robot)
         self._period = 1.0 / robot.settings.rate_hz
         self._time: float | None = None  # up to which the plant has moved
         self._delay_periods = flaws.delay_periods
@@ -147,6 +150,8 @@ class SimulatedDriver(Driver):
             np.multiply(np.rint(self._counts, self._counts), self._steps, self._motion)
         for sensor in self.sensors.values():
             sensor.read(now, sample)
+        for device in self.inputs.values():
+            device.read(now, sample)
         if self._grippers_moved:
             self._grippers_moved = False
             rows = sample.grippers

@@ -153,7 +153,7 @@ def check_values(name, posture):
 
 def test_every_shipped_robot_has_check_values():
     checked = {name.partition("/")[0] for name, _ in CHECK_VALUES}
-    assert checked | set(PAIRS) == set(shipped_robots())
+    assert checked | {*PAIRS, "yam_teleop"} == set(shipped_robots())
 
 
 @pytest.mark.parametrize(("name", "posture"), CHECK_VALUES)
@@ -180,6 +180,19 @@ def test_a_pair_gives_the_check_values_of_its_arms(name):
     assert_allclose(model.gravity_torque(q), np.concatenate([v[4] for v in arms]), atol=1e-6)
     for group, values, (_, base) in zip(robot.groups, arms, PAIRS[name].values(), strict=True):
         assert_allclose(model.pose(q, group.tool).position, values[1] + base, atol=1e-6)
+
+
+def test_the_yam_leader_carries_the_handle_and_cannot_reach_its_follower():
+    robot = load_robot("yam_teleop")
+    q, *_, gravity, _ = check_values("yam", "second")
+    # MuJoCo's, for i2rt's own model of the arm with the handle.
+    with_handle = [0, -0.919332, 4.236019, 0.88696, 0.026922, 0.039375]
+    torques = build_model(robot).gravity_torque(np.tile(q, 2))
+    assert_allclose(torques, [*with_handle, *gravity], atol=2e-4)
+    model, random = build_model(load_robot("yam")), np.random.default_rng(0)
+    postures = random.uniform(robot.per_joint("lower"), robot.per_joint("upper"), (3000, 12))
+    reach = max(np.hypot(*model.pose(q[:6]).position[:2]) for q in postures)
+    assert np.hypot(*robot.groups[0].base.position[:2]) > 2 * reach + 0.1
 
 
 @pytest.mark.parametrize(
@@ -211,7 +224,7 @@ def test_robot_loads_without_warnings_and_can_hold_itself_for_good(name):
         assert (np.abs(needed) < robot.per_joint("rated_torque")).all()
 
 
-@pytest.mark.parametrize("name", ["openarm_left", "openarm2_bimanual", *PAIRS])
+@pytest.mark.parametrize("name", ["openarm_left", "openarm2_bimanual", *PAIRS, "yam_teleop"])
 def test_robot_goes_from_rest_to_home_and_back(name):
     arm = Lockstep(name, plant="rough")
     arm.enable()

@@ -25,6 +25,8 @@ _LISTEN_FOR = 0.5  # [s]
 _CLEAR_LATER = "Mend the cause; `controlsvc clear-fault` clears it once the daemon runs."
 _UNPROVEN = "No drive tells which arm it is in. `controlsvc calibrate --no-write` finds out."
 _GRIPPER_SLACK = 0.1  # of its travel
+_LEADER_SLACK = 0.2  # [rad] beyond its follower's limits
+_OLDEST_INPUT = 0.1  # [s]
 _MOST_LOST = 0.01  # of the requests
 _LATEST = 0.25  # of a period, for 99 wake-ups in 100
 
@@ -78,12 +80,12 @@ def buses(robot: Robot, devices: dict[str, str]) -> Iterator[Finding]:
     for sentence in expected_arms(robot, devices):
         yield Finding("buses", "ok", sentence, _UNPROVEN)
     for name, chain in wiring.chains.items():
-        budget = wiring.budget(name)
+        budget, handle = wiring.budget(name), " and a handle" * (name in wiring.handles)
         yield Finding(
             "buses",
             "ok",
-            f"{name}: {len(chain.drives)} drives take {budget.cycle_s * 1e3:.2f} ms a tick, "
-            f"{budget.load:.0%} of it; up to {budget.max_rate_hz} Hz fits",
+            f"{name}: {len(chain.drives)} drives{handle} take {budget.cycle_s * 1e3:.2f} ms a "
+            f"tick, {budget.load:.0%} of it; up to {budget.max_rate_hz} Hz fits",
         )
 
 
@@ -104,6 +106,8 @@ def drives(driver: Driver) -> Iterator[Finding]:
             yield Finding("drives", "ok", state)
     for row in range(len(robot.groups)):
         yield from _gripper(bench, row)
+    for row in range(len(robot.inputs)):
+        yield _input(bench, row)
     lost, errors, received = (bench.count(name) for name in ("lost", "errors", "received"))
     message = f"{received} frames came in {_LISTEN_FOR:g} s, with {lost} late and {errors} errors"
     if errors or lost > _MOST_LOST * len(robot.joints) * _LISTEN_FOR / bench.period:
@@ -133,6 +137,26 @@ def _gripper(bench: Bench, row: int) -> Iterator[Finding]:
         yield Finding("drives", "warning", f"{opening}, which is outside its travel", remedy)
     else:
         yield Finding("drives", "ok", opening)
+
+
+def _input(bench: Bench, row: int) -> Finding:
+    each, sample = bench.robot.inputs[row], bench.sample
+    if not sample.input_ages[row] < _OLDEST_INPUT:
+        message = f"{each.name} answered at first, but has no sound reading now"
+        return Finding("inputs", "warning", message, "Check its power and its cables.")
+    parts = [f"trigger {sample.input_triggers[row]:.0%} squeezed"] * each.has_trigger
+    if each.group is not None:
+        states = ("down" if sample.input_buttons[row] >> bit & 1 else "up" for bit in (0, 1))
+        parts.append(f"buttons {' and '.join(states)}")
+        return Finding("inputs", "ok", f"{each.name}: {', '.join(parts)}")
+    q = sample.input_q[row, : each.joint_count]
+    message = ", ".join([f"{each.name}: at {' '.join(fixed(x, 2) for x in q)}", *parts])
+    joints = (bench.robot.joints[index] for index in bench.robot.follower_of(each.name).joints)
+    for joint, angle in zip(joints, q, strict=True):
+        if not joint.lower - _LEADER_SLACK <= angle <= joint.upper + _LEADER_SLACK:
+            remedy = f"If it is not, run `controlsvc calibrate --leader {each.name}`."
+            return Finding("inputs", "warning", f"{message}; {joint.name} is out of range", remedy)
+    return Finding("inputs", "ok", message)
 
 
 def machine(robot: Robot, seconds: float) -> Iterator[Finding]:

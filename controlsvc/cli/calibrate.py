@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -13,7 +14,7 @@ from controlsvc.cli._output import console, print_json, progress_console
 from controlsvc.config.files import read_toml, update_robot_file
 from controlsvc.config.schema import Group, Robot
 from controlsvc.driver import DriverOptions
-from controlsvc.errors import ControlError, escaped
+from controlsvc.errors import ControlError, InvalidInput, escaped
 from controlsvc.robot import load_robot, own_robot_file
 from controlsvc_drivers.hardware import HardwareDriver
 from controlsvc_drivers.hardware.calibration import (
@@ -27,6 +28,7 @@ from controlsvc_drivers.hardware.gripper_calibration import (
     GripperInstruction,
     calibrate_gripper,
 )
+from controlsvc_drivers.hardware.leader_calibration import LeaderInstruction, calibrate_leader
 from controlsvc_drivers.hardware.places import Place, gripper_name
 from controlsvc_drivers.hardware.posing import Instruction
 from controlsvc_drivers.hardware.selection import expected_arms, narrowed
@@ -54,6 +56,10 @@ def command(
         bool, typer.Option("--gripper-only", help="Leave the arm's joints as they are.")
     ] = False,
     group: shared.GroupOption = None,
+    leader: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Calibrate this GELLO, and leave the arms alone."),
+    ] = None,
 ) -> None:
     """You put the arm in a known pose, then move one joint at a time as told, then the gripper.
 
@@ -64,6 +70,11 @@ def command(
     another side or version of a shipped arm, are refused before anything is written.
     """
     whole = load_robot(robot)
+    if leader is not None:
+        if signs_only or gripper_only or group is not None:
+            raise InvalidInput("--leader goes without --signs-only, --gripper-only and --group.")
+        path = None if no_write else own_robot_file(whole)
+        return _leader(whole, leader, pose, shared.bus_devices(bus), path, yes, json)
     loaded, devices = narrowed(whole, shared.chosen_groups(whole, group), shared.bus_devices(bus))
     posture = None if pose is None else shared.posture("--pose", pose, loaded)
     devices = {bus: device for bus, device in devices.items() if bus not in loaded.settings.sensors}
@@ -88,19 +99,49 @@ def command(
         changes |= gripper.file_changes(each)
         report.print(_gripper_table(each, gripper))
 
+    figures = {
+        "joints": [calibration._asdict() for calibration in found],
+        "gripper": grippers.get(loaded.groups[0].name),
+        "grippers": {name: figures for name, figures in grippers.items() if name},
+    }
+    _conclude(path, changes, figures, yes, json)
+
+
+def _leader(
+    robot: Robot,
+    name: str,
+    pose: str | None,
+    devices: dict[str, str],
+    path: Path | None,
+    yes: bool,
+    json: bool,
+) -> None:
+    posture = robot.per_joint("rest")
+    if pose is not None and name in robot.settings.leaders:
+        follower = robot.follower_of(name)
+        posture[list(follower.joints)] = shared.posture("--pose", pose, robot.alone(follower))
+    progress_console.print("Directions are the robot's base axes, as if the leader were the arm.")
+    found = calibrate_leader(robot, name, _follow, posture, devices)
+    old = robot.settings.leaders[name]
+    table = Table("servo", "sign was", "is", "offset was", "is", box=None)
+    for row in zip(
+        old.ids, old.signs, found.signs, old.offsets_rad, found.offsets_rad, strict=True
+    ):
+        table.add_row(*(f"{figure:g}" for figure in row))
+    report = progress_console if json else console
+    report.print(table, *(f"trigger.{key} is {angle:g}." for key, angle in found.trigger.items()))
+    changes = found.file_changes(robot, name, read_toml(path) if path else {})
+    _conclude(path, changes, found._asdict(), yes, json)
+
+
+def _conclude(
+    path: Path | None, changes: dict[Place, Any], figures: dict[str, Any], yes: bool, json: bool
+) -> None:
     backup = None
     if path is not None and (yes or confirmed(f"write these into {path}")):
         backup = update_robot_file(path, changes)
     if json:
-        print_json(
-            {
-                "joints": [calibration._asdict() for calibration in found],
-                "gripper": grippers.get(loaded.groups[0].name),
-                "grippers": {name: figures for name, figures in grippers.items() if name},
-                "written": bool(backup),
-                "backup": backup and str(backup),
-            }
-        )
+        print_json(figures | {"written": bool(backup), "backup": backup and str(backup)})
     else:
         console.print(f"Written; the old file is {backup}." if backup else "The file is unchanged.")
 
@@ -140,7 +181,7 @@ def _gripper_table(group: Group, new: GripperCalibration) -> Table:
     return table
 
 
-def _follow(instruction: Instruction | GripperInstruction) -> None:
+def _follow(instruction: Instruction | GripperInstruction | LeaderInstruction) -> None:
     progress_console.print(f"{escaped(instruction.text)} Then press Enter. ", end="")
     if not sys.stdin.readline():
         raise ControlError("The input ended, and nothing was changed.", code="not_confirmed")

@@ -14,6 +14,7 @@ from controlsvc.config.checking import (
 )
 from controlsvc.config.control import ControlSettings, LimitSettings
 from controlsvc.config.hardware import GripperSettings
+from controlsvc.config.inputs import HandleSettings
 from controlsvc.config.schema import GROUP_TABLES, Offset, Payload, RobotFile, ToolOffset, Variant
 from controlsvc.config.table import Number, Table
 
@@ -42,6 +43,7 @@ class Branch(Table, frozen=True, kw_only=True):
     control: ControlSettings = ControlSettings()
     limits: LimitSettings = LimitSettings()
     gripper: GripperSettings | None = None
+    handle: HandleSettings | None = None
 
 
 class Included(RobotFile, frozen=True, kw_only=True):
@@ -90,6 +92,21 @@ def without(values: Mapping[str, Any], *keys: str) -> Values:
     return {key: value for key, value in values.items() if key not in keys}
 
 
+def ungripped(table: Values) -> Values:
+    """A group's table without `gripper = false`, which drops the gripper that it would inherit."""
+    return without(table, "gripper") if table.get("gripper") is False else table
+
+
+def name_problems(key: str, name: str) -> Iterator[Problem]:
+    """Of a group's name or a leader's, which become parts of other names."""
+    if len(name) > MAX_NAME_LENGTH or not _NAME.fullmatch(name):
+        remedy = (
+            f"Name it with up to {MAX_NAME_LENGTH} lower-case letters, digits and single "
+            "underscores, beginning with a letter: left, arm_2."
+        )
+        yield Problem(key, {}, remedy)
+
+
 def _problems(values: Values) -> Iterator[Problem]:
     yield from partial_problems("", without(values, "groups"), RobotFile)
     if "tool" in values:
@@ -99,11 +116,11 @@ def _problems(values: Values) -> Iterator[Problem]:
         return
     for name, table in groups.items():
         key = subkey("groups", name)
-        yield from _name_problems(key, name, groups)
+        yield from _group_name_problems(key, name, groups)
         if not isinstance(table, dict):
             yield Problem(key, table, f"Give a table: [{key}], with `robot` or `tool` under it.")
         elif "robot" in table or "tool" not in table:
-            yield from partial_problems(key, without(table, *_WHOLE_ROBOT), Included)
+            yield from partial_problems(key, without(ungripped(table), *_WHOLE_ROBOT), Included)
             for field, value in only(table, *_WHOLE_ROBOT).items():
                 yield Problem(subkey(key, field), value, _WHOLE_ROBOT[field])
             if "robot" not in table:
@@ -111,7 +128,7 @@ def _problems(values: Values) -> Iterator[Problem]:
                 yield Problem(key, {}, remedy)
         else:
             misplaced = set(RobotFile.__struct_fields__) - set(Branch.__struct_fields__)
-            yield from partial_problems(key, without(table, *misplaced), Branch)
+            yield from partial_problems(key, without(ungripped(table), *misplaced), Branch)
             for field, value in only(table, *sorted(misplaced)).items():
                 remedy = (
                     "A branch of the file's own URDF has no such key. Give it at the top level."
@@ -119,13 +136,8 @@ def _problems(values: Values) -> Iterator[Problem]:
                 yield Problem(subkey(key, field), value, remedy)
 
 
-def _name_problems(key: str, name: str, groups: Values) -> Iterator[Problem]:
-    if len(name) > MAX_NAME_LENGTH or not _NAME.fullmatch(name):
-        remedy = (
-            f"Name it with up to {MAX_NAME_LENGTH} lower-case letters, digits and single "
-            "underscores, beginning with a letter: left, arm_2."
-        )
-        yield Problem(key, {}, remedy)
-    elif name.endswith("_reference") and name.removesuffix("_reference") in groups:
+def _group_name_problems(key: str, name: str, groups: Values) -> Iterator[Problem]:
+    yield from name_problems(key, name)
+    if name.endswith("_reference") and name.removesuffix("_reference") in groups:
         remedy = f"Rename it: in a record, {name}_pose would be the name of two columns."
         yield Problem(key, {}, remedy)

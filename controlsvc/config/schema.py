@@ -17,6 +17,7 @@ from controlsvc.config.hardware import (
     GripperSettings,
     TransmissionSettings,
 )
+from controlsvc.config.inputs import HandleSettings, LeaderSettings
 from controlsvc.config.links import LinkSettings
 from controlsvc.config.sensors import SensorSettings
 from controlsvc.config.shapes import ShapeSettings
@@ -25,7 +26,7 @@ from controlsvc.config.table import NonNegative, Number, Positive, Quaternion, T
 from controlsvc.pose import Array, Pose, check_quaternion
 
 FORMAT_VERSION = 1
-GROUP_TABLES = ("tool_offset", "payload", "control", "limits", "gripper")
+GROUP_TABLES = ("tool_offset", "payload", "control", "limits", "gripper", "handle")
 # [rad] The loop moves a rotor by what is declared, so a figure in other units would swing the arm.
 MOST_BACKLASH, MOST_TWIST = 0.02, 0.1
 
@@ -105,6 +106,8 @@ class RobotFile(Table, frozen=True, kw_only=True):
     buses: dict[str, BusSettings] = {}
     transmissions: tuple[TransmissionSettings, ...] = ()
     gripper: GripperSettings | None = None
+    handle: HandleSettings | None = None
+    leaders: dict[str, LeaderSettings] = {}
     sensors: dict[str, SensorSettings] = {}
     groups: dict[str, dict[str, Any]] = {}  # as written; `Robot.groups` has them checked
 
@@ -154,6 +157,7 @@ class Group(msgspec.Struct, frozen=True, kw_only=True):
     control: ControlSettings = ControlSettings()
     limits: LimitSettings = LimitSettings()
     gripper: GripperSettings | None = None
+    handle: HandleSettings | None = None
 
 
 class Input(msgspec.Struct, frozen=True, kw_only=True):
@@ -192,8 +196,22 @@ class Robot(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def inputs(self) -> tuple[Input, ...]:
-        """Samples have this order."""
-        return ()
+        """The handles, and then the leaders. Samples have this order."""
+        handles = [
+            Input(
+                name=f"{group.name}_handle" if group.name else "handle",
+                group=index,
+                joint_count=0,
+                has_trigger=True,
+            )
+            for index, group in enumerate(self.groups)
+            if group.handle is not None
+        ]
+        leaders = [
+            Input(name=name, group=None, joint_count=len(each.ids), has_trigger=bool(each.trigger))
+            for name, each in self.settings.leaders.items()
+        ]
+        return (*handles, *leaders)
 
     def alone(self, group: Group) -> "Robot":
         """`group` as a robot of its own, in the same frame, with all other joints parked."""
@@ -215,6 +233,11 @@ class Robot(msgspec.Struct, frozen=True, kw_only=True):
             sensors={
                 k: replace(s, group=None) for k, s in sensors if s.group in (group.name, None)
             },
+            leaders={
+                name: replace(leader, follower=None)
+                for name, leader in whole.leaders.items()
+                if leader.follower in (group.name, None)
+            },
             groups={},
             **{name: getattr(group, name) for name in (*GROUP_TABLES, "variant")},
         )
@@ -224,6 +247,11 @@ class Robot(msgspec.Struct, frozen=True, kw_only=True):
         """How many of `group`'s joints are another's too. They are its first."""
         others = {i for other in self.groups if other.name != group.name for i in other.joints}
         return len(others.intersection(group.joints))
+
+    def follower_of(self, leader: str) -> Group:
+        """The group that one of `settings.leaders` is a copy of."""
+        named = self.settings.leaders[leader].follower
+        return next(group for group in self.groups if named in (group.name, None))
 
     def sensor_row(self, group: Group) -> int | None:
         """Which of `settings.sensors` is at `group`'s tool, if any. Samples have that order."""

@@ -6,17 +6,40 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from controlsvc.config.schema import Group, Robot
+from controlsvc.config.schema import Group, Input, Robot
 from controlsvc.driver import DriverInfo
-from controlsvc.protocol.description import Description, GripperLimits, JointLimits
+from controlsvc.protocol.description import (
+    Description,
+    GripperLimits,
+    InputDescription,
+    JointLimits,
+)
 
 
 def describe(robot: Robot, drives: DriverInfo | None = None) -> Description:
     if drives is not None:
         pairs = zip(robot.joints, drives.temperature_limits(robot), strict=True)
         robot = replace(robot, joints=tuple(replace(j, max_temperature_c=c) for j, c in pairs))
-    by_group = {group.name: _describe(robot.alone(group), group) for group in robot.named_groups}
-    return replace(_describe(robot, robot.groups[0]), groups=tuple(by_group), by_group=by_group)
+    inputs = tuple(_describe_input(robot, each) for each in robot.inputs)
+    by_group = {
+        group.name: replace(
+            _describe(robot.alone(group), group),
+            inputs=tuple(each for each in inputs if each.group == group.name),
+        )
+        for group in robot.named_groups
+    }
+    whole = _describe(robot, robot.groups[0])
+    return replace(whole, groups=tuple(by_group), by_group=by_group, inputs=inputs)
+
+
+def _describe_input(robot: Robot, each: Input) -> InputDescription:
+    group = robot.follower_of(each.name) if each.group is None else robot.groups[each.group]
+    return InputDescription(
+        name=each.name,
+        group=group.name or None,
+        joint_count=each.joint_count,
+        has_trigger=each.has_trigger,
+    )
 
 
 def _describe(robot: Robot, group: Group) -> Description:

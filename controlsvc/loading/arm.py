@@ -17,6 +17,7 @@ from controlsvc.config.table import MAX_JOINTS
 from controlsvc.errors import InvalidInput, ModelError, shown
 from controlsvc.loading import from_mjcf, problems
 from controlsvc.loading.finding import urdf_beside
+from controlsvc.loading.inputs import with_inputs
 from controlsvc.loading.problems import refuse
 from controlsvc.loading.sensors import with_sensors
 from controlsvc.mechanics import Description, Link, read_urdf
@@ -92,7 +93,7 @@ def resolve(
         simulation_only=bare,
         warnings=tuple(warnings),
     )
-    return with_sensors(robot, chain.description)
+    return with_inputs(with_sensors(robot, chain.description))
 
 
 @contextmanager

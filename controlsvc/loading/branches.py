@@ -11,12 +11,13 @@ from msgspec.structs import asdict, replace
 from controlsvc import defaults
 from controlsvc.config.checking import FileProblems, Problem, check_table, file_error
 from controlsvc.config.corrections import corrected
-from controlsvc.config.groups import Branch, Values, only, overlaid, placed, without
+from controlsvc.config.groups import Branch, Values, only, overlaid, placed, ungripped, without
 from controlsvc.config.schema import GROUP_TABLES, Group, Joint, Robot, RobotFile
 from controlsvc.config.table import MAX_GROUPS, MAX_JOINTS
 from controlsvc.errors import shown
 from controlsvc.loading import from_mjcf, problems
 from controlsvc.loading.arm import filled_control, filled_joint, with_link_figures
+from controlsvc.loading.inputs import with_inputs
 from controlsvc.loading.problems import refuse
 from controlsvc.loading.sensors import with_sensors
 from controlsvc.mechanics import Description, read_urdf
@@ -84,7 +85,7 @@ def resolve_branches(values: Values, source: str, urdf: bytes, *, braked: bool) 
         named_groups=groups,
         warnings=tuple(dict.fromkeys(warnings)),
     )
-    return with_sensors(robot, tree.description)
+    return with_inputs(with_sensors(robot, tree.description))
 
 
 def too_many_joints(group: str, count: int) -> Problem:
@@ -98,7 +99,7 @@ def too_many_joints(group: str, count: int) -> Problem:
 def _branch(source: str, name: str, values: Values) -> Branch:
     table = overlaid(only(values, "variant", *GROUP_TABLES), values["groups"][name])
     try:
-        return check_table(source, "", table, Branch)
+        return check_table(source, "", ungripped(table), Branch)
     except FileProblems as error:
         raise file_error(source, *(placed(p, name, values) for p in error.problems)) from None
 

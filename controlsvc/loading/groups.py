@@ -97,6 +97,7 @@ def _flattened(values: Values, parts: list[Part], source: str) -> Values:
             transmissions.append(table | {"joints": list(map(part.prefixed, table["joints"]))})
         groups[part.name] = _as_branch(part, values)
     copied["shapes"], copied["sensors"] = _shapes_of(parts), _sensors_of(parts)
+    copied["leaders"] = _leaders_of(parts)
     return overlaid(copied, values) | {"groups": groups, "transmissions": transmissions}
 
 
@@ -118,12 +119,19 @@ def _sensors_of(parts: list[Part]) -> Values:
     }
 
 
+def _leaders_of(parts: list[Part]) -> Values:
+    return {
+        part.prefixed(name): table | {"follower": part.name}
+        for part in parts
+        for name, table in part.values.get("leaders", {}).items()
+    }
+
+
 def _as_branch(part: Part, values: Values) -> Values:
     written = values["groups"][part.name]
     branch = only(part.values, "variant", *GROUP_TABLES) | only(written, "base")
     branch["tool"] = part.prefixed(part.robot.groups[0].tool)
-    if "gripper" in branch:
-        branch["gripper"] = _on_prefixed_bus(branch["gripper"], part)
+    branch["gripper"] = "gripper" in branch and _on_prefixed_bus(branch["gripper"], part)
     # The whole robot's lists go before the included file's, but not before the group's own.
     for pose in "home", "rest":
         if pose in written or pose not in values:

@@ -11,7 +11,7 @@ import numpy as np
 
 from controlsvc.config.checking import FileProblems, Problem, check_table, file_error
 from controlsvc.config.files import read_values
-from controlsvc.config.groups import Values, only, overlaid, placed, without
+from controlsvc.config.groups import Values, only, overlaid, placed, ungripped, without
 from controlsvc.config.schema import GROUP_TABLES, Offset, Robot, RobotFile
 from controlsvc.errors import ControlError, RobotFileError, shown
 from controlsvc.loading.arm import resolve
@@ -51,7 +51,7 @@ def include(name: str, whole: Values, path: Path, rate_hz: float | None) -> Part
     shared = only(whole, "rate_hz", "brakes", *GROUP_TABLES)
     if isinstance(shared.get("control", {}).get("unknown_friction"), list):  # the whole robot's
         shared["control"] = without(shared["control"], "unknown_friction")
-    values = overlaid(overlaid(own, shared), without(table, "robot", "base"))
+    values = ungripped(overlaid(overlaid(own, shared), without(table, "robot", "base")))
     if rate_hz is not None:
         values["rate_hz"] = rate_hz
     try:

@@ -29,6 +29,15 @@ class GripperLimits(msgspec.Struct, frozen=True, kw_only=True):
     max_force_n: float
 
 
+class InputDescription(msgspec.Struct, frozen=True, kw_only=True):
+    """A device that is only read: a leader of its own, or a handle, which has no joints."""
+
+    name: str
+    group: str | None  # that a handle is on, or that a leader is a copy of; None without groups
+    joint_count: int
+    has_trigger: bool
+
+
 class Description(msgspec.Struct, frozen=True, kw_only=True):
     """The robot that a daemon drives."""
 
@@ -50,6 +59,7 @@ class Description(msgspec.Struct, frozen=True, kw_only=True):
     # The names, if the robot file has any. `tool`, `limits` and `gripper` are then the first's.
     groups: tuple[str, ...] = ()
     by_group: "dict[str, Description]" = {}
+    inputs: tuple[InputDescription, ...] = ()  # a group's are its handle and its leaders
 
     def group(self, name: str) -> "Description":
         """One group, as if it were the only one. Raises InvalidInput."""

@@ -1,7 +1,7 @@
 """An arm with the client's commands, and the controller and its plant in this process."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -29,6 +29,7 @@ from controlsvc.testing.lazy_state import LazyReporter
 from controlsvc.testing.memory import CannotRemember, Memory
 from controlsvc.testing.recording import LockstepEpisodes, Records
 from controlsvc.testing.snapshots import Counts, Journal, Snapshot
+from controlsvc_drivers.inputs.simulated import SimulatedInput
 from controlsvc_drivers.plant import Spread
 from controlsvc_drivers.sim import SimDriver
 
@@ -150,6 +151,11 @@ class Lockstep(Arm):
     def plant(self) -> Any:
         """The simulated arm's true state, and what acts on it."""
         return self.driver.plant  # type: ignore[attr-defined]
+
+    @property
+    def inputs(self) -> Mapping[str, SimulatedInput]:
+        """The simulated leaders and handles by name. Set `q`, `trigger`, `buttons` or `silent`."""
+        return getattr(self.driver, "inputs", {})
 
     def step(self, ticks: int = 1) -> None:
         controller, read, write = self.controller, self.driver.read, self.driver.write

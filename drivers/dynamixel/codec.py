@@ -60,6 +60,11 @@ def sync_write(address: int, values: Sequence[tuple[int, bytes]]) -> bytes:
     return packet(BROADCAST, SYNC_WRITE, struct.pack("<HH", address, len(values[0][1])) + entries)
 
 
+def sync_read(address: int, length: int, ids: Sequence[int]) -> bytes:
+    """The servos answer in the order of `ids`."""
+    return packet(BROADCAST, SYNC_READ, struct.pack("<HH", address, length) + bytes(ids))
+
+
 def bulk_read(requests: Iterable[tuple[int, int, int]]) -> bytes:
     """`requests` holds id, address and length for each servo, in the order of their replies."""
     return packet(BROADCAST, BULK_READ, b"".join([struct.pack("<BHH", *r) for r in requests]))

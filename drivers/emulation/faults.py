@@ -8,6 +8,7 @@ from controlsvc.errors import InvalidInput, shown
 from controlsvc.text import choices
 
 from ..family import EmulatedDrive
+from ..inputs.simulated import SimulatedInput
 from ..sensor.simulated import SimulatedSensor
 from .bus import EmulatedBus, Mishap
 from .rig import Lie, Rig
@@ -97,6 +98,10 @@ class Faults:
         shift = np.array([0.0, 0.0, newtons, 0.0, 0.0, 0.0])
         self._gauge(sensor).lie = lambda wrench: wrench + shift
 
+    def silence_input(self, name: str) -> None:
+        """Cut a leader or a handle off until `mend`."""
+        self._input(name).silent = True
+
     def mend(self) -> None:
         """End every fault that lasts. Errors that drives have latched stay."""
         for drive in self._rig.drives.values():
@@ -107,6 +112,8 @@ class Faults:
         self._rig.lies.clear()
         for box in self._rig.sensors.values():
             box.gauge.mend()
+        for each in self._rig.inputs.values():
+            each.silent = False
         for bus in self._rig.buses.values():
             bus.mishaps.clear()
             bus.queue_full = bus.bus_off = False
@@ -120,6 +127,10 @@ class Faults:
     def _gauge(self, name: str) -> SimulatedSensor:
         gauge: SimulatedSensor = _chosen(self._rig.sensors, name, "sensor")[0].gauge
         return gauge
+
+    def _input(self, name: str) -> SimulatedInput:
+        found: SimulatedInput = _chosen(self._rig.inputs, name, "input")[0]
+        return found
 
     def _drive(self, name: str) -> EmulatedDrive[Any]:
         return self._drives(name)[0]

@@ -11,6 +11,9 @@ from controlsvc.config.schema import Robot
 from ..family import Drive, EmulatedDrive, Shaft
 from ..hardware.sensors import family_of
 from ..hardware.wiring import Wiring
+from ..inputs.gello_emulator import EmulatedGello
+from ..inputs.handle_emulator import EmulatedHandle
+from ..inputs.simulated import simulated_inputs
 from ..plant import Flaws, make_plant
 from ..plant.base import APPLIED, DAMPING, TORQUE, Q
 from ..sensor.simulated import simulated_sensors
@@ -31,6 +34,8 @@ class Rig:
 
     `grippers` has the fingers of each group by its name, and `fingers` those of the first. The
     flaws' `delay_periods` pass between a joint's drive taking a command and acting on it.
+    `inputs` has the true state of leaders and handles. A leader's line is among `buses`, under its
+    name; its servos are among `drives`, as in `gello_3`, and so are handles.
     """
 
     def __init__(
@@ -49,6 +54,7 @@ class Rig:
         self.buses: dict[str, EmulatedBus] = {}
         self.unpowered: set[EmulatedDrive[Any]] = set()
         self.lies: dict[Shaft, Lie] = {}
+        self.inputs = simulated_inputs(robot)
         emulated: dict[Drive[Any], EmulatedDrive[Any]] = {}
         for name, chain in wiring.chains.items():
             family = wiring.family(name)
@@ -59,6 +65,7 @@ class Rig:
             self.buses[name] = EmulatedBus(chain.bus, family.emulated_chain([*drives.values()]))
             emulated |= drives
         self.drives |= {drive.name: emulator for drive, emulator in emulated.items()}
+        self._plug_in_inputs(wiring)
         self.grippers: dict[str, Fingers] = {
             group.name: make_fingers(
                 group.gripper,
@@ -85,7 +92,7 @@ class Rig:
         self._asked = self._in_force = self._commands()
         self._timers_at = 0.0
         self._read_shafts()
-        for drive in emulated.values():
+        for drive in self.drives.values():
             drive.boot(self.now)
 
     def advance(self, until: float) -> None:
@@ -99,6 +106,16 @@ class Rig:
                 bus.deliver()
             if self.now >= self._timers_at + _TIMER_PERIOD:
                 self._run_timers()
+
+    def _plug_in_inputs(self, wiring: Wiring) -> None:
+        for name, handle in wiring.handles.items():
+            bus = self.buses[name]
+            emulator = EmulatedHandle(handle.settings, bus.settings, self.inputs[handle.name])
+            self.drives[handle.name], bus.chain.drives = emulator, [*bus.chain.drives, emulator]
+        for name, line in wiring.leaders.items():
+            gello = EmulatedGello(wiring.robot.settings.leaders[name], line, self.inputs[name])
+            self.buses[name] = EmulatedBus(line, gello)
+            self.drives |= {f"{name}_{servo.id}": servo for servo in gello.drives}
 
     def _run_timers(self) -> None:
         for fingers in self.grippers.values():

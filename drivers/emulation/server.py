@@ -48,17 +48,18 @@ class Server:
         chains = Wiring(robot, interfaces).chains
         for name, interface in interfaces.items():
             serial = name in chains and (chains[name].bus.interface == "serial" or "/" in interface)
-            if serial or name in robot.settings.sensors:
+            if serial or name in (*robot.settings.sensors, *robot.settings.leaders):
                 raise InvalidInput(
                     f"Bus {shown(name)} cannot be emulated on {shown(interface)}. Name a SocketCAN "
                     "interface for a CAN bus, or leave --bus out to get a pseudo-terminal."
                 )
         devices = {
             name: f"socketcan:{interfaces[name]}" if name in interfaces else f"/dev/pts/bus{number}"
-            for number, name in enumerate(chains)
+            for number, name in enumerate((*chains, *robot.settings.leaders))
         }
         self.rig = Rig(robot, engine, flaws, devices, scene)
         self.faults = Faults(self.rig)
+        self._paced = [self.rig.buses[name] for name in chains]  # a leader's line is never idle
         self.served_until = 0.0  # on the monotonic clock: requests before it have been answered
         self._ends: dict[str, _Terminal | _Socket | SensorTerminal | SensorSockets] = {}
         with ExitStack() as held:
@@ -77,7 +78,7 @@ class Server:
 
     @property
     def devices(self) -> dict[str, str]:
-        """What a host opens, by the name of a bus or a sensor."""
+        """What a host opens, by the name of a bus, a leader or a sensor."""
         return {name: end.device for name, end in self._ends.items()}
 
     def serve(self, go_on: Callable[[], bool]) -> None:
@@ -90,7 +91,7 @@ class Server:
             rig.advance(rig.now + min(now - before, _LONGEST_STEP))
             for end in ends:
                 end.answer(rig.now)
-            if all(bus.next_request == bus.next_arrival == math.inf for bus in rig.buses.values()):
+            if all(bus.next_request == bus.next_arrival == math.inf for bus in self._paced):
                 self.served_until = before
             for end in ends:
                 if end.descriptor in ready:

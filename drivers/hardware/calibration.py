@@ -109,12 +109,11 @@ def _begin(posing: Posing, group: Group, lineup: Lineup, pose: Array) -> Array:
 def _find_flip(posing: Posing, group: Group, index: int, pose: Array, at_pose: Array) -> float:
     """1 if drive `index` turns as the robot file says, and -1 if the other way."""
     robot, drives = posing.wiring.robot, posing.wiring.joints
-    moves = np.diag(np.where(robot.per_joint("prismatic"), _SLIDE, _TURN))
-    moves *= np.where(robot.per_joint("upper") - pose >= pose - robot.per_joint("lower"), 1, -1)
+    moves = trial_moves(robot, pose)
     expected = posing.wiring.transmission.ratios @ moves  # of drive i, when joint j makes its move
     joint, finding = int(np.abs(expected[index]).argmax()), ""
     for _ in range(TRIES):
-        words = finding + _describe(robot, pose, joint, moves[joint, joint])
+        words = finding + describe_move(robot, pose, joint, moves[joint, joint])
         turned = posing.ask(Instruction(words, pose + moves[joint]), group) - at_pose
         shares = np.abs(turned) / np.abs(expected).max(axis=1)
         if shares[index] >= max(_ENOUGH, shares[posing.joints_of(group)].max() / 2):
@@ -128,7 +127,14 @@ def _find_flip(posing: Posing, group: Group, index: int, pose: Array, at_pose: A
     )
 
 
-def _describe(robot: Robot, pose: Array, joint: int, distance: float) -> str:
+def trial_moves(robot: Robot, pose: Array) -> Array:
+    """(n, n): a row for each joint, which moves it alone from `pose` toward its further limit."""
+    sizes = np.where(robot.per_joint("prismatic"), _SLIDE, _TURN)
+    upward = robot.per_joint("upper") - pose >= pose - robot.per_joint("lower")
+    return np.diag(np.where(upward, sizes, -sizes))
+
+
+def describe_move(robot: Robot, pose: Array, joint: int, distance: float) -> str:
     """One joint's move, in terms that need no knowledge of its sign."""
     group = next(group for group in robot.groups if joint in group.joints)
     model, name = build_model(robot.alone(group)), robot.joints[joint].name

@@ -19,12 +19,17 @@ SERIAL_INTERFACES = ("serial", "slcan", *MAKERS_ADAPTERS)
 INTERFACES = (*SERIAL_INTERFACES, *sorted(can.VALID_INTERFACES - {"serial", "slcan"}))
 
 
+def device_names(robot: Robot) -> list[str]:
+    """All that `--bus` can name."""
+    return [*robot.settings.buses, *robot.settings.sensors, *robot.settings.leaders]
+
+
 def by_bus_name(robot: Robot, devices: Mapping[str, str]) -> dict[str, str]:
     """`devices` as `--bus` gives them, where `left.arm` may stand for `left_arm`.
 
-    A force sensor counts as a bus of its own.
+    A force sensor counts as a bus of its own, and so does a leader that is only read.
     """
-    buses, found = [*robot.settings.buses, *robot.settings.sensors], {}
+    buses, found = device_names(robot), {}
     for given, device in devices.items():
         name = given if given in buses else given.replace(".", "_", 1)
         if name not in buses:

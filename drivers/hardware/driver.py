@@ -14,6 +14,7 @@ from controlsvc.errors import DriverError
 from ..bus.host import Host
 from ..family import Chain, Drive, Steps
 from ..family.drive import HEAT_RESERVE
+from ..inputs.gello import Gello
 from .devices import by_bus_name
 from .gripper import Gripper
 from .homing import Homing
@@ -38,7 +39,13 @@ class HardwareDriver(Driver):
     def _wire_up(self) -> None:
         robot = self.robot
         self.wiring = wiring = Wiring(robot, self.options.devices)
-        self._sessions = [BusSession(name, c, self._host) for name, c in wiring.chains.items()]
+        handles = {} if self.options.uncalibrated else wiring.handles
+        self._sessions = [
+            BusSession(name, chain, self._host, handles.get(name))
+            for name, chain in wiring.chains.items()
+        ]
+        self._handles = [(each.handle, each.link) for each in self._sessions if each.handle]
+        self._leaders: list[Gello] = []
         self._sensors: list[SensorSession] = []
         self._homing = Homing(wiring)
         # By the index of their group, which is their row in samples and commands.
@@ -58,6 +65,7 @@ class HardwareDriver(Driver):
             self._sensors = sensors
             for sensor in sensors:  # first, or the drives' readings would be old by the end
                 sensor.open()
+            self._open_inputs()
             run_on_all(self._sessions, self._host, _check)
             self.wiring.check_budgets()
             self._check_torque_ranges()
@@ -71,8 +79,10 @@ class HardwareDriver(Driver):
         """In place of `open`: store in the drives what its checks demand. Returns the changes."""
         with self._connected():
             changes = run_on_all(self._sessions, self._host, _configure)
+            named = {drive.name: changes[drive] for drive in self.wiring.drives}
+            named |= {handle.name: handle.configure(link) for handle, link in self._handles}
         self.close()
-        return {drive.name: changes[drive] for drive in self.wiring.drives if changes[drive]}
+        return {name: lines for name, lines in named.items() if lines}
 
     def read(self, now: float, sample: Sample) -> None:
         if not self._views:
@@ -114,6 +124,10 @@ class HardwareDriver(Driver):
                 unsettled = True
         for number, sensor in enumerate(self._sensors):
             sensor.read(now, sample, number)
+        for handle, _ in self._handles:
+            handle.read(now, sample)
+        for leader in self._leaders:
+            leader.read(now, sample)
         self._unsettled = unsettled
         if unsettled:
             self._report_health(sample)
@@ -159,6 +173,8 @@ class HardwareDriver(Driver):
                 session.link.close()
             for sensor in self._sensors:
                 sensor.close()
+            for leader in self._leaders:
+                leader.close()
 
     def _restore_timeouts(self) -> None:
         """Other software would be cut off by ours. An arm that is left on keeps them."""
@@ -196,6 +212,14 @@ class HardwareDriver(Driver):
         names = () if self.options.uncalibrated else robot.settings.sensors
         return [SensorSession(robot, name, devices, self._host) for name in names]
 
+    def _open_inputs(self) -> None:
+        for handle, link in self._handles:
+            handle.check(link)
+        buses = {} if self.options.uncalibrated else self.wiring.leaders
+        self._leaders = [Gello(self.robot, name, bus, self._host) for name, bus in buses.items()]
+        for leader in self._leaders:
+            leader.open()
+
     def _place(self) -> None:
         self._homing.place_at_rest()
         if self.options.uncalibrated:
@@ -215,7 +239,11 @@ class HardwareDriver(Driver):
         return all(switch.ready for switch in self._switches[: len(self.wiring.joints)])
 
     def _advance_switches(self, power: bool, recoveries: int) -> None:
-        if self._recoveries not in (None, recoveries):
+        recovering = self._recoveries not in (None, recoveries)
+        if recovering or (power and not self._power):
+            for leader in self._leaders:
+                leader.recover()
+        if recovering:
             for sensor in self._sensors:
                 sensor.recover(self._host.clock())
             for session, switches in self._by_session():

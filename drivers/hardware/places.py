@@ -25,6 +25,16 @@ def gripper_place(group: Group) -> Place:
     return ("groups", group.name, "gripper") if group.name else ("gripper",)
 
 
+def handle_place(group: Group) -> Place:
+    return ("groups", group.name, "handle") if group.name else ("handle",)
+
+
+def leader_place(robot: Robot, name: str) -> Place:
+    group = robot.follower_of(name)
+    inherited = group in _included(robot) and name.startswith(f"{group.name}_")
+    return _place(group if inherited else None, "leaders", name)
+
+
 def joint_place(robot: Robot, name: str) -> Place:
     return _place(_including(robot, name), "joints", name)
 

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from controlsvc.config.schema import Group, Robot
 
-from .devices import buses_in_use, by_bus_name
+from .devices import buses_in_use, by_bus_name, device_names
 from .places import buses_of
 
 
@@ -24,10 +24,10 @@ def narrowed(
     alone = robot.alone(group)
     robot = replace(
         alone,
-        settings=replace(alone.settings, gripper=None, groups=robot.settings.groups),
+        settings=replace(alone.settings, gripper=None, handle=None, groups=robot.settings.groups),
         named_groups=(replace(group, joints=tuple(range(len(group.joints)))),),
     )
-    left = {*robot.settings.buses, *robot.settings.sensors}
+    left = device_names(robot)
     return robot, {bus: device for bus, device in devices.items() if bus in left}
 
 

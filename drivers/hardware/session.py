@@ -8,6 +8,7 @@ from controlsvc.errors import DriverError, shown
 from ..bus.host import Host
 from ..bus.link import make_link
 from ..family import Chain, Drive, Steps
+from ..inputs.handle import POLL, Handle
 from .troubles import Trouble
 
 _Result = TypeVar("_Result")
@@ -19,8 +20,9 @@ _FOREIGN_WINDOW = 0.5
 
 
 class BusSession:
-    def __init__(self, name: str, chain: Chain[Any], host: Host) -> None:
+    def __init__(self, name: str, chain: Chain[Any], host: Host, handle: Handle | None) -> None:
         self.chain = chain
+        self.handle = handle
         self.link = make_link(name, chain.bus, host, chain.fd_timing)
         self.link.key = chain.drives[0].bus_key
         self.sent = self.received = self.stray = 0
@@ -37,19 +39,22 @@ class BusSession:
         return Trouble.SECOND_CONTROLLER if self.intruded else Trouble.NONE
 
     def open(self) -> None:
-        self.link.open(burst=len(self.chain.traffic().sent))
+        self.link.open(burst=len(self.chain.traffic().sent) + (self.handle is not None))
 
     def collect(self) -> None:
         """Give the chain all that has arrived."""
-        frames, receive = self.link.receive(), self.chain.receive
+        frames, receive, handle = self.link.receive(), self.chain.receive, self.handle
         self.received += len(frames)
         for identifier, data in frames:
-            if not receive(identifier, data):
+            if not (receive(identifier, data) or (handle and handle.receive(identifier, data))):
                 self._count_stray(identifier, data)
 
     def transmit(self) -> None:
         """End the chain's tick."""
         self.chain.cycle()
+        if self.handle:
+            self.chain.send(*POLL)
+            self.handle.asked_at = self.chain.now
         sent = self.link.send(self.chain.outbox)
         self.sent += sent
         self.chain.blocked = not sent

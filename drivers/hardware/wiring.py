@@ -17,7 +17,9 @@ from controlsvc.transmission import Transmission
 from ..bus.wire import MAKERS_ADAPTERS, cycle_time, medium_of
 from ..family import Chain, Drive, Family
 from ..family.registry import find_family
+from ..inputs import handle
 from .devices import INTERFACES, buses_in_use
+from .inputs import handles_by_bus, leader_buses
 from .places import bus_place, dotted, gripper_name, gripper_place, joint_place, transmission_key
 
 MOST_LOAD = 0.7  # of a bus: the rest is for retries and for what drives send unasked
@@ -41,7 +43,8 @@ class Wiring:
     """A robot's drives, their chains by bus name, and its transmission. Opens nothing.
 
     Raises RobotFileError. `devices` replaces devices by bus name, as `--bus` does.
-    `grippers` holds the drives of those that have one, by their group's index.
+    `grippers` holds the drives of those that have one, by their group's index. `handles` are by
+    the name of their bus, and `leaders` has each leader's line by its own name.
     """
 
     def __init__(self, robot: Robot, devices: Mapping[str, str] | None = None) -> None:
@@ -70,6 +73,8 @@ class Wiring:
         if len(buses) > MAX_BUSES:
             raise self._error("buses", buses, f"Use at most {MAX_BUSES} buses.")
         self.chains = {name: self._chain(name, bus) for name, bus in buses.items()}
+        self.handles = handles_by_bus(robot, self.chains)
+        self.leaders = leader_buses(robot, devices or {}, self.chains)
         speeds = np.where(robot.per_joint("prismatic"), _SLIDE_FALL_SPEED, _FALL_SPEED)
         for drive, ratios in zip(self.joints, np.abs(self.transmission.ratios), strict=True):
             drive.max_step = min(_MAX_STEP * float(ratios.sum()), _MAX_SHAFT_STEP)
@@ -85,6 +90,8 @@ class Wiring:
     def budget(self, bus: str) -> Budget:
         chain = self.chains[bus]
         cycle = cycle_time(chain.bus, chain.traffic())
+        if bus in self.handles:
+            cycle += cycle_time(chain.bus, handle.TRAFFIC)
         # The replies must be back by the next tick, however slow the adapter.
         shortest = max(cycle / MOST_LOAD, cycle + 2 * chain.bus.latency_s)
         return Budget(cycle, cycle / self.period, math.floor(1 / shortest))

@@ -42,7 +42,7 @@ class Reporter:
         self._groups, self._records = robot.groups, list(tick.groups)
         self._parts, self._sensors = part_names(robot), [*robot.settings.sensors]
         self._inputs = robot.inputs
-        self._leaders = [each.name for each in (*robot.groups, *robot.inputs)]
+        self._leaders = [g.name for g in robot.groups] + [each.name for each in robot.inputs]
         self._figures = _readers(RobotFigures, tick) | {
             "tau_commanded": tick.command.torque.tolist,
             "tau_measured": tick.sample.torque.tolist,

@@ -55,6 +55,7 @@ class Assembly:
     trees: list[Tree]
     groups: list[GroupView]
     ends: Array  # (2, n): the position limits of the robot's joints
+    home_masses: list[Array]  # each tree's H at home
 
 
 def assemble(robot: Robot, drives: DriverInfo) -> Assembly:
@@ -62,7 +63,7 @@ def assemble(robot: Robot, drives: DriverInfo) -> Assembly:
     core, model = Core(sizes=sizes_of(robot)), build_model(robot)
     links, home = _bare_model(robot).link_records(), robot.per_joint("home")
     ends = np.array([robot.per_joint("lower"), robot.per_joint("upper")])
-    built = Assembly(robot, core, [], [], ends)
+    built = Assembly(robot, core, [], [], ends, [])
     for number, (indices, joints) in enumerate(_trees_of(robot)):
         groups, count = [robot.groups[index] for index in indices], joints.stop - joints.start
         tree = core.trees[number].cut({JOINTS: count})
@@ -80,6 +81,7 @@ def assemble(robot: Robot, drives: DriverInfo) -> Assembly:
         tree.pace.interval, tree.readings.measured_at[:] = tree.tuning.period, -np.inf
         core.gates[number].not_finite = -1
         built.trees.append(tree)
+        built.home_masses.append(mass)
         built.groups.extend(_add_group(built, index) for index in indices)
     build_geometry(core.geometry, robot, model)
     for item in core.geometry.items[: core.geometry.first_table]:

@@ -123,6 +123,7 @@ def compile_kernels(robot: Robot) -> None:
     intake.trust_again(cores, 0)
     if controller._wrists is not None:
         controller._wrists.feel()
+    controller.supervisor.couplings.compile()
     if robot.settings.shapes.links:
         _compile_for_shapes(controller)
     intake.keep_inside(cores, 0, np.zeros(3))

@@ -53,6 +53,10 @@ class Mover:
         return self._control.source is Source.GRASP
 
     @property
+    def is_coupled(self) -> bool:
+        return self._control.source is Source.COUPLED
+
+    @property
     def is_streaming_joints(self) -> bool:
         control = self._control
         positions = self.mode is Mode.JOINT and control.source is Source.STREAM
@@ -82,6 +86,8 @@ class Mover:
         self.check_mode(event)
         if self.is_grasping and (event in _OF_THE_ARM or event is Event.RETOOL):
             self.check_hands_free()
+        if self.is_coupled and event is Event.RETOOL:
+            raise Refused("This arm is coupled. Send stop and enable first.", code="wrong_mode")
 
     def check_mode(self, event: Event) -> None:
         next_mode(self.mode, event)
@@ -194,6 +200,12 @@ class Mover:
     def freedrive(self) -> None:
         self.enter(Event.FREEDRIVE)
         self.steering.begin(Activity.FREEDRIVE)
+        self.end_motion(MoveStatus.REPLACED)
+
+    def couple(self, activity: Activity, event: Event) -> None:
+        """Lead or follow another arm, under the law that their coupling gives."""
+        self.enter(event)
+        self.steering.begin(activity, Source.COUPLED)
         self.end_motion(MoveStatus.REPLACED)
 
     def claim_shared_joints(self) -> None:

@@ -120,7 +120,7 @@ def _record_asked(record: Tick, tree: Tree, group: GroupControl, index: int) -> 
             if group.owns[i]:
                 record.q_asked[tree.dynamics.first + i] = tree.joint_target.q[i]
     if not follows:
-        _store_pose(out.asked_pose, load(group.target.position), load_matrix(group.target.rotation))
+        store_pose(out.asked_pose, load(group.target.position), load_matrix(group.target.rotation))
     out.asked_width = group.gripper[0] if group.gripper[1] else record.sample.grippers[index, 0]
 
 
@@ -130,8 +130,8 @@ def _record_frame(
 ) -> None:
     reference = control.reference
     reference.time = control.target.time = time
-    _store_pose(out.pose, pose[0], pose[1])
-    _store_pose(out.reference_pose, load(reference.position), load_matrix(reference.rotation))
+    store_pose(out.pose, pose[0], pose[1])
+    store_pose(out.reference_pose, load(reference.position), load_matrix(reference.rotation))
     store6(out.twist, load6(task.twist))
     store6(out.reference_twist, load6(reference.twist))
 
@@ -149,6 +149,6 @@ def _note_own_limits(
 
 
 @kernel
-def _store_pose(out: Array, position: Vector, rotation: Matrix) -> None:
+def store_pose(out: Array, position: Vector, rotation: Matrix) -> None:
     store(out, position)
     out[3], out[4], out[5], out[6] = matrix_to_quaternion(rotation)

@@ -12,6 +12,7 @@ from controlsvc.link.faults import FaultCode
 from controlsvc.link.tick import MoveStatus
 from controlsvc.names import Mode
 from controlsvc.runtime.assembly import Assembly
+from controlsvc.runtime.couplings import Couplings
 from controlsvc.runtime.descent import Descent
 from controlsvc.runtime.modes import Event
 from controlsvc.runtime.safety import Safety
@@ -30,6 +31,7 @@ class Supervisor:
         self.whole = whole = WholeRobot(assembly)
         self.descent = Descent(whole)
         self.safety = Safety(whole, self.descent)
+        self.couplings = Couplings(whole, self.safety)
         self.ending = False  # the daemon is shutting down
         self.probation: Iterator[None] | None = None  # of a model that has not yet held the arm
         self._sequence: Iterator[None] | None = None
@@ -58,6 +60,8 @@ class Supervisor:
             self.probation = None
         if self._added.in_use:
             self._added.step()
+        if self.couplings.active:
+            self.couplings.step()
 
     @property
     def is_busy(self) -> bool:
@@ -70,7 +74,8 @@ class Supervisor:
     @property
     def idle_until(self) -> float:
         """[s]: the time before which `step` does nothing, without an alarm or a request."""
-        if self.safety.latched or self._followers or self._added.in_use or self._runs_steps():
+        each_tick = self._followers, self._added.in_use, self.couplings.active
+        if self.safety.latched or any(each_tick) or self._runs_steps():
             return -math.inf
         return min([mover.idle_until for mover in self._movers])
 

@@ -186,7 +186,7 @@ def sum_torque(tree: Tree, groups: Rows[GroupControl], tasks: Rows[Task], dt: fl
         lead_joints(effort, dynamics.count, tuning, led)
     for i in range(dynamics.count):
         friction = friction_to_feed(tuning.friction, i, dynamics.count, led, dynamics.qd)
-        aided = is_tracking(effort.activity[i])
+        aided = is_tracking(effort.activity[i]) and not tree.given.active
         fed = friction if aided and observer.present[i] else 0.0
         tuning.friction.led[i] *= aided
         if aided != effort.aided[i] and tree.barriers.driven:

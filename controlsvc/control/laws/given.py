@@ -8,15 +8,16 @@ from controlsvc.layout import Layout, PerJoint
 
 
 class GivenLaw(Layout):
-    """Of a tree that is one group. The arrays mean what those of `Effort` and the group do."""
+    """Of a tree that is one group. The arrays mean what those of `Effort` and the group do, but
+    that `support` includes any friction to be fed forward."""
 
     active: bool
     support: PerJoint
     push: PerJoint
     acceleration: PerJoint
     velocity: PerJoint
-    short: PerJoint
     damping: PerJoint  # inside the drives
+    expects_blows: bool  # so the barriers go by the quickest estimate of the load
 
 
 @kernel
@@ -24,5 +25,4 @@ def given_law(effort: Effort, group: GroupControl, given: GivenLaw, count: int) 
     for i in range(count):
         effort.support[i] += given.support[i]
         effort.acceleration[i] = effort.planned[i] = given.acceleration[i]
-        effort.velocity[i], effort.short[i] = given.velocity[i], given.short[i]
-        group.push[i] = given.push[i]
+        effort.velocity[i], group.push[i] = given.velocity[i], given.push[i]

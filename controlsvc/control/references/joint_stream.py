@@ -18,6 +18,7 @@ from controlsvc.control.tree import Tree
 from controlsvc.control.tuning import SHORTEST_RAMP, TORQUE_RATE_SHARE
 from controlsvc.jit import kernel
 from controlsvc.mechanics.vectors import Vector, dot, norm, sub
+from controlsvc.pose import Array
 
 
 @kernel
@@ -26,14 +27,7 @@ def advance_joint_stream(
 ) -> float:
     """Move the target and the reference of the group's joints on. Returns how far [m] the reference
     is from an exact target, with angles times their lever."""
-    return follow_joint_target(tree, group, task, _advance_target(tree, group, now, dt), dt)
-
-
-@kernel
-def follow_joint_target(
-    tree: Tree, group: GroupControl, task: Task, exact: bool, dt: float
-) -> float:
-    """Likewise, toward a `joint_target` that has been written."""
+    exact = _advance_target(tree, group, now, dt)
     reference, target, tuning = tree.joint_reference, tree.joint_target, tree.tuning
     wanted, ahead, gain = tree.effort.joints, tree.effort.more_joints, group.tuning.follow_gain
     count, smooth, behind = tree.dynamics.count, exact, 0.0
@@ -51,19 +45,14 @@ def follow_joint_target(
         free = (target.qd[i] if inside else 0.0) + closing(error, gain, most)[0]
         leash = joint_spring_reach(tuning, i) if group.spring else 0.0
         velocity = leashed(_along(free), _along(q - tree.dynamics.q[i]), leash, speed, gain)[0]
-        wanted[i] = clamp(velocity, -_room(tree, i, q - lower), _room(tree, i, upper - q))
+        falling, rising = speed_toward_end(tree, i, q - lower), speed_toward_end(tree, i, upper - q)
+        wanted[i] = clamp(velocity, -falling, rising)
         unhindered = inside and wanted[i] == free
         ahead[i] = target.qdd[i] if unhindered else 0.0
         smooth &= unhindered and is_smooth(error, _along(change), _along(ahead[i]), most, dt)
         behind = max(behind, tuning.joint_lever[i] * abs(error[0]))
         group.beyond_ends |= int(not inside) << i
-    linear, angular = to_task(task.jacobian, wanted, count)
-    share = min(group.tuning.speed[0] / norm(linear), group.tuning.speed[1] / norm(angular), 1.0)
-    if not group.spring:  # or strong joints would go on, and fold a weak one that is held back
-        lead = to_task(task.jacobian, reference.q, count)[0]
-        lead = sub(lead, to_task(task.jacobian, tree.dynamics.q, count)[0])
-        most = max(group.tuning.speed[0] - gain * norm(lead), 0.0) * norm(lead)
-        share = min(share, most / dot(linear, lead)) if dot(linear, lead) > most else share
+    share = share_of_speed(tree, group, task, wanted)
     for i in range(count):
         if group.owns[i] and smooth and share == 1.0:
             _copy_joint(target, reference, i)
@@ -72,6 +61,20 @@ def follow_joint_target(
             most, forward = group.joint_space.acceleration[i], _along(ahead[i] * (share == 1.0))
             reference.qdd[i] = accelerate(before, forward, lag, gain, most, _jerk(tree, i), dt)[0]
     return behind if exact else 0.0
+
+
+@kernel
+def share_of_speed(tree: Tree, group: GroupControl, task: Task, wanted: Array) -> float:
+    """Of the reference's `wanted` velocities (n,), that the tool's limits and its lag allow."""
+    count, reference, gain = tree.dynamics.count, tree.joint_reference, group.tuning.follow_gain
+    linear, angular = to_task(task.jacobian, wanted, count)
+    share = min(group.tuning.speed[0] / norm(linear), group.tuning.speed[1] / norm(angular), 1.0)
+    if not group.spring:  # or strong joints would go on, and fold a weak one that is held back
+        lead = to_task(task.jacobian, reference.q, count)[0]
+        lead = sub(lead, to_task(task.jacobian, tree.dynamics.q, count)[0])
+        most = max(group.tuning.speed[0] - gain * norm(lead), 0.0) * norm(lead)
+        share = min(share, most / dot(linear, lead)) if dot(linear, lead) > most else share
+    return float(share)
 
 
 @kernel
@@ -109,7 +112,7 @@ def _jerk(tree: Tree, i: int) -> float:
 
 
 @kernel
-def _room(tree: Tree, i: int, distance: float) -> float:
+def speed_toward_end(tree: Tree, i: int, distance: float) -> float:
     """The speed toward an end that is `distance` away, short of what its barrier allows."""
     return approach_speed(distance, 0.5 * tree.tuning.barrier_gain, tree.tuning.joint_braking[i])[0]
 

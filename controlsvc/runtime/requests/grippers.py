@@ -16,9 +16,14 @@ _Plan = tuple[Array, Array] | None
 
 
 @handles(commands.Gripper)
-def gripper(_: Supervisor, mover: Mover, width: float, force: float | None) -> None:
-    settings = gripper_of(mover.group)
+def gripper(supervisor: Supervisor, mover: Mover, width: float, force: float | None) -> None:
+    settings, coupling = gripper_of(mover.group), supervisor.couplings.of(mover)
     mover.check(Event.GRIP)
+    if coupling and coupling.follower is mover and coupling.pair.leads_gripper:
+        raise Refused(
+            "This gripper follows its leader's. Use that, or send stop and enable first.",
+            code="wrong_mode",
+        )
     width = min(max(width, settings.min_width_m), settings.max_width_m)
     mover.gripper_plan, mover.group.control.gripper[:] = (
         None,

@@ -1,0 +1,1 @@
+"""A leader and its follower: position goes forward, and force comes back."""

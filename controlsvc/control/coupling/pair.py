@@ -1,0 +1,91 @@
+"""What a coupling remembers from tick to tick."""
+
+from controlsvc.control.references.motion import JointMotion, Motion
+from controlsvc.layout import Array3, Layout, Matrix3, PerJoint
+from controlsvc.names import Phase
+
+
+class Spring(Layout):
+    """A coupled group's gains. One a joint, so that the two arms are passive together."""
+
+    stiffness: PerJoint
+    damping: PerJoint  # all of it; that inside the drives has no delay
+    rate: float  # [1/s]: the one over the other
+
+
+class Source(Layout):
+    """The leader's joints, as they are now."""
+
+    q: PerJoint
+    qd: PerJoint
+    # Of a leader that is only read.
+    reading: PerJoint  # the last
+    reading_age: float
+    usual_age: float
+    filtered: JointMotion  # as of that long ago
+    # Of a reading that has leapt.
+    joint: int
+    leap: float
+    allowed: float
+
+
+class Mapping(Layout):
+    """From where the leader is to where the follower is asked to be."""
+
+    # From joint to joint, the leader's position plus both of these.
+    kept: PerJoint
+    closing: PerJoint  # which the approach takes to zero
+    closing_speed: float
+    # From tool to tool.
+    scale: float  # 0 from joint to joint
+    origin: Array3  # where the leader at the robot's origin would put the follower
+    turn: Matrix3  # the follower's rotation in the leader's tool frame
+    asked: Motion
+    # The target's acceleration is derived from these.
+    last_velocity: PerJoint
+    rough_acceleration: PerJoint
+
+
+class Feel(Layout):
+    """Of a leader that has drives."""
+
+    doubt: float  # of each joint's load, that its model may miss by
+    share: float  # of the follower's spring, that is felt now
+    bearable: float  # the most of it that this leader's own gains carry
+    at_limit: float  # from 0 to 1, as the follower meets a limit
+    last_q: PerJoint
+    relief: PerJoint
+    brake: PerJoint
+    last_velocity: PerJoint
+    rough_acceleration: PerJoint
+    acceleration: PerJoint
+    drag: Motion
+    drag_until: float
+
+
+class Pair(Layout):
+    phase: Phase
+    # Groups, their trees and a row of the sample's inputs; -1 for none.
+    leader: int
+    leader_tree: int
+    follower: int
+    follower_tree: int
+    input: int
+    feedback: float
+    relative: bool
+    leads_gripper: bool
+    gripper_met: bool  # the follower's has taken up the leader's width
+    gripper_way: float  # [m] that it had to go to that in the last tick
+    source: Source
+    mapping: Mapping
+    feel: Feel
+    leader_spring: Spring
+    follower_spring: Spring
+    # What the follower's spring and damper would exert if it had no limits, and scratch.
+    pull: PerJoint
+    slip: PerJoint
+    joints: PerJoint
+    more_joints: PerJoint
+    knobs: PerJoint
+    led_speed: PerJoint
+    followed_speed: PerJoint

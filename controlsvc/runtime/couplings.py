@@ -1,0 +1,54 @@
+"""All couplings of a robot. One lasts for as long as nothing else takes either of its arms."""
+
+from controlsvc.control.coupling.source import LONGEST_SILENCE
+from controlsvc.link.faults import FaultCode
+from controlsvc.runtime.coupling import Coupling
+from controlsvc.runtime.mover import Mover
+from controlsvc.runtime.safety import Safety
+from controlsvc.runtime.whole_robot import WholeRobot
+
+
+class Couplings:
+    def __init__(self, whole: WholeRobot, safety: Safety) -> None:
+        self.active: list[Coupling] = []
+        self._safety, possible = safety, len(whole.movers) > 1 or whole.robot.inputs
+        masses = whole.assembly.home_masses
+        self._each = [Coupling(whole, mover, masses) for mover in whole.movers if possible]
+
+    def compile(self) -> None:
+        """It leaves the controller unfit for use."""
+        for coupling in self._each[:1]:
+            coupling.step()
+
+    def of_follower(self, mover: Mover) -> Coupling:
+        """Active or not."""
+        return self._each[mover.group.index]
+
+    def of(self, mover: Mover) -> Coupling | None:
+        """The one that `mover` leads or follows in."""
+        self.prune()
+        return next((each for each in self.active if mover in each.members), None)
+
+    def prune(self) -> None:
+        for coupling in [each for each in self.active if not each.is_whole]:
+            self.end(coupling)
+
+    def end(self, coupling: Coupling) -> None:
+        self.active.remove(coupling)
+        coupling.end()
+
+    def step(self) -> None:
+        """Call once a tick, after all else that could end one."""
+        self.prune()
+        for coupling in self.active:
+            if fault := coupling.step():
+                self._latch(fault, coupling)
+                return self.prune()
+
+    def _latch(self, fault: FaultCode, coupling: Coupling) -> None:
+        source, follower = coupling.pair.source, coupling.follower.group
+        if fault is FaultCode.LEADER_JUMPED:
+            joint = follower.settings.joints[source.joint]
+            self._safety.latch(fault, joint, source.leap, source.allowed)
+        else:
+            self._safety.latch(fault, limit=LONGEST_SILENCE, group=follower.index)

@@ -77,7 +77,8 @@ class Lockstep(Arm):
             It needs "emulated" or "mujoco", which is then the default.
         record: a new MCAP file for every tick, which `close` completes. Each `reset` begins
             another beside it: run-2.mcap after run.mcap, and so on.
-        episodes: a folder for `start_episode` to record into. A `reset` ends a running one.
+        episodes: a folder for `start_episode` to record into. `reset` ends a running one, and
+            `restore` is refused.
         spread: how much `reset` varies the plant, if it is given a seed.
         fast: give the same numbers sooner, for some seconds of compiling at the first use. On
             "sim", a hold or a stream runs many ticks a call, unless it records or has `on_tick`.

@@ -3,7 +3,6 @@
 import os
 import weakref
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -60,7 +59,7 @@ class LockstepEpisodes(Episodes):
     ) -> None:
         super().__init__(prepare_folder(folder), robot, drives)
         self.requests: list[tuple[int, LoopCommand]] = []  # since the last tick
-        self.close = weakref.finalize(arm, _close, partial(self.interrupt, "shutdown"), os.getpid())
+        self.close = weakref.finalize(arm, _close, self._shut_for_good, os.getpid())
 
     def add_tick(self, tick: Tick) -> None:
         entry, self.requests = Entry(self.requests, tick.bytes.tobytes()), []
@@ -78,3 +77,7 @@ class LockstepEpisodes(Episodes):
         self.end(ending)
         self.files.work()
         self.requests = []
+
+    def _shut_for_good(self) -> None:
+        self.shut("shutdown")
+        self.files.work()

@@ -211,6 +211,8 @@ def test_a_reset_a_shutdown_and_the_longest_time_end_an_episode(arm, tmp_path, m
         interrupt()
     told = [(each.ending, round(each.duration, 2)) for each in list_episodes(tmp_path)]
     assert told == [("reset", 0.05), ("too_long", 0.1), ("shutdown", 0.05)]
+    with fails_with("shutting_down"):
+        arm.start_episode("would never be closed")
 
 
 def test_an_arm_that_nobody_closes_completes_its_episode(tmp_path):

@@ -27,7 +27,6 @@ class Start(Note, frozen=True):
     number: int
     task: str
     started: datetime
-    inputs: tuple[str, ...] = ()  # the names of the devices that are only read
 
 
 class Mark(Note, frozen=True):

@@ -96,8 +96,7 @@ def read_episode(path: str | os.PathLike[str], fields: Iterable[str] | None = No
     }
     told = _notes(reader.name, reader.metadata)
     facts: dict[str, Any] = told | found | {"ending": "damage"} if reader.damaged else found | told
-    pairs = _pairs(record, notes_of(Start, reader.metadata)[0].inputs)
-    return Episode(path=Path(path), record=record, pairs=pairs, **facts)
+    return Episode(path=Path(path), record=record, pairs=_pairs(record), **facts)
 
 
 def list_episodes(folder: str | os.PathLike[str]) -> list[EpisodeInfo]:
@@ -129,9 +128,9 @@ def _info(path: Path, number: int) -> EpisodeInfo:
     return EpisodeInfo(**{name: getattr(episode, name) for name in EpisodeInfo.__annotations__})
 
 
-def _pairs(record: Record, inputs: tuple[str, ...]) -> tuple[tuple[str, str | None], ...]:
+def _pairs(record: Record) -> tuple[tuple[str, str | None], ...]:
     groups = record.description.groups or ("",)
-    names, pairs = (*groups, *inputs), []
+    names, pairs = (*groups, *(each.name for each in record.description.inputs)), []
     for index, group in enumerate(groups):
         prefix = group and f"{group}_"
         if prefix + _OF_PAIRS[0] in record.arrays:

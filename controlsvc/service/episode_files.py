@@ -135,8 +135,7 @@ class EpisodeFiles:
             take.number += 1  # someone else has put files here
         file = self.path(take).open("xb")
         try:
-            inputs = tuple(each.name for each in self._setup[0].inputs)
-            start = notes.Start(notes.FORMAT_VERSION, take.number, take.task, take.started, inputs)
+            start = notes.Start(notes.FORMAT_VERSION, take.number, take.task, take.started)
             now = take.first_time + time.time() - take.started.timestamp()
             writer = RecordWriter(file, *self._setup, start, now_ns=round(1e9 * now))
             self._open, take.exists = (take, file, writer), True

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from mcap.reader import make_reader
 
-from controlsvc import ControlError
+from controlsvc import ControlError, Pose
 from controlsvc.cli import main
 from controlsvc.records import episode_notes, list_episodes, load_record, read_episode
 from controlsvc.records.replay import replay
@@ -377,3 +377,46 @@ def test_the_sample_of_format_1_opens():
     assert (episode.ending, episode.duration) == ("ended", pytest.approx(0.04))
     assert [(mark.label, round(mark.time, 3)) for mark in episode.marks] == [("grasped", 0.02)]
     assert episode["q_asked"].shape == episode["external_torque"].shape == (11, 6)
+
+
+def test_a_handle_records_a_coupled_pair_with_the_action_as_asked_and_as_carried_out(tmp_path):
+    with Lockstep("yam_teleop", "emulated", episodes=tmp_path) as robot:
+        handle, leader = robot.inputs["leader_handle"], robot.group("leader")
+        robot.enable()
+        follower = robot.group("follower")
+        follower.gripper(follower.describe().gripper.max_width_m)
+        robot.move_joints(robot.describe().home)
+        robot.teleoperate("leader", "follower")
+        robot.set_episode_task("lift")
+        robot.sleep(0.5)
+
+        def press():
+            for down in True, False:
+                handle.buttons[1] = down
+                robot.sleep(0.1)
+
+        press()
+        handle.trigger, start = 1.0, leader.state().pose
+        higher = np.add(start.position, [0, 0, 0.05])
+        for _ in range(20):
+            leader.drag(Pose(position=higher, quat_xyzw=start.quat_xyzw))
+            robot.sleep(0.05)
+        press()
+    (episode,) = (read_episode(each) for each in list_episodes(tmp_path))
+    assert (episode.task, episode.ending) == ("lift", "ended")
+    assert episode.pairs == read_episode(episode, ()).pairs == (("leader", "follower"),)
+    led, asked = episode.column("q", "leader"), episode.column("q_asked", "follower")
+    assert np.ptp(led, axis=0).max() > 0.05
+    np.testing.assert_allclose(asked, led, atol=0.005)
+    for field in "q_reference", "q":
+        np.testing.assert_allclose(episode.column(field, "follower")[-1], led[-1], atol=0.02)
+    width = episode.column("asked_width", "follower")
+    assert width[-1] < 0.005 < 0.05 < width[0]
+
+
+def test_a_leader_that_is_only_read_is_named(tmp_path):
+    with Lockstep(ROOT / "examples/robots/yam_gello.toml", episodes=tmp_path) as robot:
+        robot.enable()
+        follower = next(iter(robot.describe().groups), None)
+        robot.teleoperate("gello", follower, relative=True)
+        assert read_episode(attempt(robot).path).pairs == (("gello", follower),)

@@ -2,6 +2,7 @@
 
 from controlsvc.control.coupling.source import LONGEST_SILENCE
 from controlsvc.link.faults import FaultCode
+from controlsvc.runtime.coupled_tick import couple
 from controlsvc.runtime.coupling import Coupling
 from controlsvc.runtime.mover import Mover
 from controlsvc.runtime.safety import Safety
@@ -12,13 +13,13 @@ class Couplings:
     def __init__(self, whole: WholeRobot, safety: Safety) -> None:
         self.active: list[Coupling] = []
         self._safety, possible = safety, len(whole.movers) > 1 or whole.robot.inputs
-        masses = whole.assembly.home_masses
+        self._cores, masses = whole.core.array, whole.assembly.home_masses
         self._each = [Coupling(whole, mover, masses) for mover in whole.movers if possible]
 
     def compile(self) -> None:
         """It leaves the controller unfit for use."""
         for coupling in self._each[:1]:
-            coupling.step()
+            couple(self._cores, coupling.pair.array)
 
     def of_follower(self, mover: Mover) -> Coupling:
         """Active or not."""

@@ -128,6 +128,8 @@ def _add_drag(feel: Feel, spring: Spring, tree: Tree, task: Task, way: Array) ->
     for i in range(tree.dynamics.count):
         tree.given.push[i] += _DRAG[0] * spring.stiffness[i] * way[i]
         tree.given.support[i] -= _DRAG[1] * spring.damping[i] * tree.dynamics.qd[i]
+        # The drive must do the damping: from the loop, so much makes a light wrist ring.
+        tree.given.damping[i] = tree.tuning.firm_damping[i]
 
 
 @kernel

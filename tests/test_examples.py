@@ -107,6 +107,13 @@ def test_two_arms_reach_in_at_once_grip_and_lift_in_step(run):
         assert widths[-1] < 0.002
 
 
+def test_a_follower_draws_the_circle_that_its_leader_is_dragged_along(run):
+    printed, states, _ = run("teleoperate.py")
+    followed = [own for state in states if (own := state.group("follower")).coupling]
+    assert np.ptp(positions(followed), axis=0) == pytest.approx([0, 0.1, 0.1], abs=0.01)
+    assert printed.startswith("draw a circle")
+
+
 def test_joints_follow_a_leader_and_then_chunks(run):
     printed, states, _ = run("joint_stream.py")
     first = np.array([state.q[0] for state in states])

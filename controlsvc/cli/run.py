@@ -4,7 +4,7 @@ import logging
 import os
 import signal
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -15,6 +15,7 @@ import typer
 from controlsvc.cli import _options as shared
 from controlsvc.cli._expected import expected_at_start
 from controlsvc.cli._output import logged_progress, print_json
+from controlsvc.cli._signals import interrupt, on_signal
 from controlsvc.driver import DriverOptions, default_driver
 from controlsvc.errors import ControlError
 from controlsvc.link import channel
@@ -86,7 +87,7 @@ def command(
     """
     driver = default_driver(scene) if driver is None else driver
     with systemd.logging_to_stderr(quiet), ExitStack() as resources:
-        _on_signal(_interrupt)
+        on_signal(interrupt)
         if supervised:
             threading.Thread(target=_end_with_standard_input, daemon=True).start()
         try:
@@ -122,7 +123,7 @@ def command(
         if kept is not None:
             resources.enter_context(written_in_background(kept))
         daemon = Daemon(setup, ready, loop, sockets, box, recording, kept, park)
-        _on_signal(daemon.end)
+        on_signal(daemon.end)
         listening = Listening(
             endpoint=str(sockets.endpoint),
             state_endpoint=str(sockets.state_endpoint),
@@ -174,17 +175,6 @@ def _announce(setup: channel.Setup, listening: Listening, exposed: bool) -> None
         *(listening.endpoint, listening.state_endpoint),
     )
     systemd.notify("READY=1\nSTATUS=Mode: disabled")
-
-
-def _on_signal(action: Callable[[], None]) -> None:
-    signal.signal(signal.SIGINT, lambda *_: action())
-    signal.signal(signal.SIGTERM, lambda *_: action())
-    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # nohup means what it says
-        signal.signal(signal.SIGHUP, lambda *_: action())
-
-
-def _interrupt() -> None:
-    raise KeyboardInterrupt
 
 
 def _end_with_standard_input() -> None:

@@ -14,7 +14,7 @@ from controlsvc.errors import ControlError
 from controlsvc.link import channel
 from controlsvc.service.loop_process import START_TIMEOUT_S
 
-_END_TIMEOUT_S = 90.0  # enough to park
+END_TIMEOUT_S = 90.0  # enough to park
 
 
 class Listening(msgspec.Struct, frozen=True, tag=True):
@@ -60,7 +60,7 @@ def launch(
         finally:
             cast(IO[bytes], process.stdin).close()  # which the daemon takes as SIGTERM
             try:
-                process.wait(_END_TIMEOUT_S)
+                process.wait(END_TIMEOUT_S)
             except subprocess.TimeoutExpired:
                 process.kill()
                 process.wait()

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from controlsvc.errors import ControlError
 
 if TYPE_CHECKING:
+    from controlsvc.client import Client
     from controlsvc.view.viewer import Viewer
 
 DEFAULT_HOST, DEFAULT_PORT = "127.0.0.1", 7480
@@ -32,8 +33,12 @@ def serve_view(
     insecure: bool = False,
     mesh_folders: Sequence[Path] = (),
     open_browser: bool = False,
+    lent: "Client | None" = None,
 ) -> Iterator["Viewer"]:
-    """Serve the page from threads until the block ends, on `port` or the next that is free."""
+    """Serve the page from threads until the block ends, on `port` or the next that is free.
+
+    With a `lent` client, tabs take no control: they drag the leaders that it has coupled.
+    """
     check_installed()
     from controlsvc.client import Client
     from controlsvc.view.server import Server
@@ -42,7 +47,7 @@ def serve_view(
     with ExitStack() as stack:
         server = Server(host, port, insecure)
         stack.callback(server.stop)
-        viewer = Viewer(server, lambda: Client(endpoint, key=key), mesh_folders)
+        viewer = Viewer(server, lambda: Client(endpoint, key=key), mesh_folders, lent)
         stack.callback(viewer.close)
         if open_browser:
             viewer.open_browser()

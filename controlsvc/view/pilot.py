@@ -29,6 +29,9 @@ class Button(Enum):
     TAKE_OVER = "Take over"
     CLEAR = "Clear fault"
     ENABLE = "Enable"
+    # A `Hand` has these two, and none of those above.
+    CLUTCH = "Clutch"
+    UNCLUTCH = "Follow again"
 
 
 class Pilot:
@@ -66,6 +69,9 @@ class Pilot:
             return False
         ready = all(each.mode in _MOVABLE for each in (state, *state.groups.values()))
         return ready and not self._sight.trouble()
+
+    def has_handle(self, group: str) -> bool:
+        return self.movable
 
     def handle_pose(self, group: str = "") -> Pose | None:
         """Where a group's handle belongs, unless the user has put it somewhere."""

@@ -28,6 +28,9 @@ def readout(
             "Force": f"{math.hypot(*own.external_wrench[:3]):.1f} N",
             "Λ": " ".join(f"{mass:.1f}" if mass < 1e4 else "∞" for mass in masses[name]) + " kg",
         }
+        if (coupling := own.coupling) and coupling.leader != name:
+            facts["Follows"] = f"{coupling.leader}: {coupling.phase}"
+            facts["Gap"] = f"{fixed(coupling.gap, 3)} rad"
         rows += (_row(label, text, name) for label, text in facts.items())
     if nearest := clearance(state):
         rows.append(_row("Clearance", nearest))

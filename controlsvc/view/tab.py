@@ -17,6 +17,7 @@ from controlsvc.client import Client
 from controlsvc.errors import InvalidInput
 from controlsvc.pose import Pose
 from controlsvc.view.feed import Feed
+from controlsvc.view.hand import Hand
 from controlsvc.view.pilot import Button, Pilot
 from controlsvc.view.placing import place
 from controlsvc.view.readout import alarms, cautions
@@ -40,10 +41,15 @@ class Tab(threading.Thread):
         feed: Feed,
         stop_button: StopButton,
         size: float,
+        lent: Client | None,
     ) -> None:
         super().__init__(name="controlsvc tab", daemon=True)
         self._feed, self._sight = feed, Sight(feed.frozen, time.monotonic)
-        self._pilot = Pilot(connect, feed.robot, self._sight, time.monotonic)
+        self._pilot = (
+            Pilot(connect, feed.robot, self._sight, time.monotonic)
+            if lent is None
+            else Hand(lent, lambda: feed.state, self._sight, time.monotonic)
+        )
         self._closed = threading.Event()
         self._actions: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._buttons = {button: self._add_button(page, button) for button in Button}
@@ -141,4 +147,4 @@ class Tab(threading.Thread):
         for group, handle in self._handles.items():
             if (pose := self._pilot.handle_pose(group)) is not None:
                 place(handle, pose)
-            handle.visible = self._pilot.movable
+            handle.visible = self._pilot.has_handle(group)

@@ -31,10 +31,14 @@ class Viewer:
     """`url` is the page's; `missing_meshes` names those that could not be found or read."""
 
     def __init__(
-        self, server: Server, connect: Callable[[], Client], mesh_folders: Sequence[Path]
+        self,
+        server: Server,
+        connect: Callable[[], Client],
+        mesh_folders: Sequence[Path],
+        lent: Client | None = None,
     ) -> None:
         self.url = server.url
-        self._server, self._connect = server, connect
+        self._server, self._connect, self._lent = server, connect, lent
         self._tabs: dict[int, Tab] = {}
         self._seen, self._closed = threading.Event(), threading.Event()
         self._next_readout = 0.0
@@ -110,7 +114,8 @@ class Viewer:
 
     async def _opened(self, page: viser.ClientHandle) -> None:
         if not self._closed.is_set() and self._server.admit(page.client_id):
-            tab = Tab(page, self._connect, self._feed, self._stop_button, self._scene.size)
+            size = self._scene.size
+            tab = Tab(page, self._connect, self._feed, self._stop_button, size, self._lent)
             self._tabs[page.client_id] = tab
             tab.start()
             self._seen.set()

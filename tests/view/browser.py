@@ -64,14 +64,15 @@ def started(*arguments, **options):
 
 
 class Page:
-    def __init__(self, browser, url, size=(900, 500), detail=0.25):
-        """`detail` is the share of the screen's resolution that the scene is drawn at."""
+    def __init__(self, browser, url, size=(900, 500), detail=0.25, first="Take control"):
+        """`detail` is the share of the screen's resolution that the scene is drawn at. The page
+        has loaded once it shows the button `first`."""
         self.tab = browser.new_page(viewport={"width": size[0], "height": size[1]})
         self.errors, self.requests = [], []
         self.tab.on("pageerror", lambda error: self.errors.append(error))
         self.tab.on("request", lambda request: self.requests.append(request.url))
         self.tab.goto(f"{url}/?fixedDpr={detail}")
-        expect(self.button("Take control")).to_be_visible()
+        expect(self.button(first)).to_be_visible()
         self.tab.add_style_tag(content=".mantine-Notification-root { display: none }")
 
     def button(self, name):

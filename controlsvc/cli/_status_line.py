@@ -1,0 +1,60 @@
+"""The line that `teleop` keeps up to date."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from controlsvc.cli._coupler import Coupler, Misfit
+from controlsvc.errors import escaped
+from controlsvc.protocol.state import State
+from controlsvc.text import fixed
+
+_PHASE_STYLES = {"coupled": "green", "approaching": "yellow", "clutched": "cyan"}
+
+
+class Part(NamedTuple):
+    """A log gets a new line whenever the `words` change, whatever the `figures` do."""
+
+    words: str
+    figures: str = ""
+    style: str = ""
+
+
+def status_line(coupler: Coupler, has_keys: bool) -> list[Part]:
+    state = coupler.state
+    parts = [*_episode(state), *_arms(coupler, has_keys)]
+    if state.limits:
+        parts.append(Part("", f"limits: {', '.join(state.limits)}", "yellow"))
+    return [part._replace(words=escaped(part.words)) for part in parts]
+
+
+def _arms(coupler: Coupler, has_keys: bool) -> Iterator[Part]:
+    if coupler.held_by:
+        fault, resume = coupler.state.fault, " Press r to resume." if has_keys else ""
+        reason = f"{fault.code}: {fault.message} {fault.remedy}" if fault else coupler.held_by
+        yield Part(reason + resume, style="bold red" if fault else "bold yellow")
+        return
+    for pair in coupler.pairs:
+        name = f"{pair.leader}: " if len(coupler.pairs) > 1 else ""
+        if coupling := coupler.coupling(pair):
+            gap = f", gap {fixed(coupling.gap, 3)} rad"
+            yield Part(name + coupling.phase, gap, _PHASE_STYLES.get(coupling.phase, ""))
+        if misfit := coupler.misfit(pair):
+            yield Part(f"{name}bring the leader's {misfit.joint}", _way(misfit), "bold yellow")
+
+
+def _way(misfit: Misfit) -> str:
+    factor, unit = (1e3, " mm") if misfit.slides else (math.degrees(1), "°")
+    now, goal = (fixed(factor * q, 0) + unit for q in (misfit.leader_at, misfit.follower_at))
+    return f" from {now} to {goal}"
+
+
+def _episode(state: State) -> Iterator[Part]:
+    if (episode := state.episode) is None:
+        return
+    if episode.trouble:
+        yield Part(str(episode.trouble_code), f": {episode.trouble}", "bold red")
+    if episode.running:
+        yield Part(f"recording episode {episode.number}", f", {episode.duration:.1f} s", "reverse")
+    else:
+        yield Part("not recording", style="dim")

@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: demo test test-oldest test-socketcan lint bench set-up-base set-up-dev set-up-test
+.PHONY: demo test test-oldest test-socketcan test-lerobot lint bench set-up-base set-up-dev set-up-test
 
 demo: set-up-base
 	$(BIN)/controlsvc demo
@@ -15,6 +15,9 @@ test-oldest:
 
 test-socketcan: set-up-dev
 	tests/socketcan/run $(BIN)/python
+
+test-lerobot: set-up-dev
+	tools/test-lerobot
 
 lint: set-up-dev
 	$(BIN)/ruff check .

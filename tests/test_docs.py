@@ -9,7 +9,10 @@ from controlsvc.runtime.reactions import REACTIONS
 from controlsvc.testing import Lockstep
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [
+    ROOT / "README.md",
+    *sorted([*ROOT.glob("docs/**/*.md"), *ROOT.glob("integrations/*/*.md")]),
+]
 
 
 def text(page):

@@ -41,6 +41,7 @@ MAY_IMPORT = {
     "controlsvc/ros": "client drawing protocol",
     "controlsvc/view": "client config loading.meshes mechanics protocol",
     "controlsvc/gym": "client protocol.state testing",
+    "integrations/lerobot/controlsvc_lerobot": "Client ControlError State client protocol records",
     "drivers": "config driver robot transmission",
 }
 PLANTS = "drivers/plant/"  # these may import mechanics too

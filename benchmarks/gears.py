@@ -20,6 +20,7 @@ from benchmarks.accuracy import mm, table
 from benchmarks.scenarios import Trial, press_and_slide, push_into_wall, shipped, steps, with_gears
 from controlsvc.commissioning.excitation import plan_tour
 from controlsvc.commissioning.identification import identify, measure
+from controlsvc.config.simulation import PlantName
 from controlsvc.errors import MoveFailed, Refused
 from controlsvc.figure_eight import FigureEight
 from controlsvc.robot import Robot, load_robot, shipped_robots
@@ -35,16 +36,22 @@ class Lap(NamedTuple):
     chatter_nm: float
 
 
+def identify_copy(
+    name: str, folder: Path, plant: PlantName = "geared", driver: str = "emulated", **flaws: Any
+) -> Path:
+    """A copy of the shipped file in `folder`, as `controlsvc identify` leaves it."""
+    path = shutil.copytree(shipped_robots()[name].parent, folder / name) / "robot.toml"
+    arm = Trial(load_robot(path), plant, driver, **flaws)
+    tour = plan_tour(arm.robot, q=arm.state().q, span=0.7, speed=0.8, legs=24)
+    legs = measure(arm, arm.robot, tour, lambda _: None)
+    identify(arm.robot, tour, legs, payload=False).write(path)
+    return path
+
+
 @cache
 def identified(name: str, driver: str = "emulated", **flaws: Any) -> Robot:
-    """As `controlsvc identify` leaves a copy of the shipped file."""
     with TemporaryDirectory() as folder:
-        path = shutil.copytree(shipped_robots()[name].parent, Path(folder, name)) / "robot.toml"
-        arm = Trial(load_robot(path), "geared", driver, **flaws)
-        tour = plan_tour(arm.robot, q=arm.state().q, span=0.7, speed=0.8, legs=24)
-        legs = measure(arm, arm.robot, tour, lambda _: None)
-        identify(arm.robot, tour, legs, payload=False).write(path)
-        return load_robot(path)
+        return load_robot(identify_copy(name, Path(folder), "geared", driver, **flaws))
 
 
 def chatter(arm: Trial, seconds: float, send: Callable[[], object]) -> float:

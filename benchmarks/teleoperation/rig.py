@@ -41,7 +41,7 @@ FIRM, USUAL, LOOSE = (
 
 @cache
 def pair_of(leader: str, follower: str | None = None) -> Robot:
-    """Of two robots' names or files. No plane that stops the follower is in the leader's way."""
+    """Of two robots' names or files. They stand far apart."""
     rate = min(load_robot(arm).settings.rate_hz for arm in (leader, follower or leader))
     with TemporaryDirectory() as folder:
         path = Path(folder, "robot.toml")
@@ -109,6 +109,8 @@ class Rig(Trial):
         )
         self.leader, self.follower = Side(self, 0), Side(self, 1)
         self.at_home()
+        if len(self.leader.joints) == len(self.follower.joints) == 6:  # a YAM's is near its radius
+            self.move_joints(np.tile([0.0, 1.1, 1.0, -0.5, 0.0, 0.0], 2))
 
     def couple(self, feedback: float, **how: Any) -> "Rig":
         self.teleoperate(self.robot.groups[0].name, self.robot.groups[1].name, feedback, **how)

@@ -40,8 +40,7 @@ def brace(tree: Tree, gate: Gate, now: float, dt: float) -> None:
     open_gate(gate, tuning, dynamics.count, dt)
     for i in range(dynamics.count):
         # In freedrive nothing else stands between a hard push and a light wrist.
-        guided = effort.activity[i] == Activity.FREEDRIVE
-        firm = struck or (tree.given.expects_blows if tree.given.active else guided)
+        firm = struck or (effort.activity[i] == Activity.FREEDRIVE and not tree.given.active)
         borne = observer.residual[i] - observer.ripple[i]
         _firm_up(tree, gate, i, firm)
         if tree.misled or stalled:

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from controlsvc.config.schema import Robot
-from controlsvc.control.coupling import rules
+from controlsvc.control.coupling.lead import LONGEST_SILENCE
 from controlsvc.control.coupling.pair import Pair
-from controlsvc.control.coupling.source import LONGEST_SILENCE
+from controlsvc.control.coupling.rules import tune_spring
 from controlsvc.control.group import Activity
 from controlsvc.control.tuning import LEVER
 from controlsvc.errors import Refused
@@ -67,39 +67,17 @@ class Coupling:
         pair.leader = pair.leader_tree = -1
         pair.feedback, pair.mapping.scale, pair.relative = feedback, scale, relative
         pair.feel.bearable, pair.feel.drag_until = 1.0, -math.inf
-        pair.knobs[:16] = [
-            rules.K[k]
-            for k in [
-                "lead",
-                "light",
-                "slope",
-                "bear",
-                "soft",
-                "unlearn",
-                "damp",
-                "fed",
-                "fslide",
-                "nudge",
-                "ff",
-                "tled",
-                "tfol",
-                "lean",
-                "dead",
-                "lost",
-            ]
-        ]
-        rules.tune_spring(pair.follower_spring, own.tree, self._masses[own.in_tree])
-        own.tree.given.expects_blows = False
+        tune_spring(pair.following.spring, own.tree.tuning, self._masses[own.in_tree])
         self.follower.couple(Activity.JOINT, Event.JOINT)
         if leader is None:
             reading = self._leaders_joints(None, row)
-            pair.source.reading[: len(reading)] = pair.source.filtered.q[: len(reading)] = reading
-            pair.source.reading_age = pair.source.usual_age = self._tick.sample.input_ages[row]
+            pair.lead.reading[: len(reading)] = pair.lead.filtered.q[: len(reading)] = reading
+            pair.lead.reading_age = pair.lead.usual_age = self._tick.sample.input_ages[row]
         else:
             self._free(leader)
         led = self._robot.inputs[row].has_trigger if row >= 0 else leader and _has_gripper(leader)
-        pair.leads_gripper = bool(led) and _has_gripper(self.follower)
-        if pair.leads_gripper and not own.control.gripper[1]:
+        pair.grip.led = bool(led) and _has_gripper(self.follower)
+        if pair.grip.led and not own.control.gripper[1]:
             most = own.core.gripper_gates[own.index].max_force
             own.control.gripper[:] = self._tick.sample.grippers[own.index, 0], most
         self._engage()
@@ -144,42 +122,35 @@ class Coupling:
         feel.drag_until = self._tick.time + _DRAG_LIFE
 
     def _free(self, leader: Mover) -> None:
-        pair, group = self.pair, leader.group
+        pair, feel, group = self.pair, self.pair.feel, leader.group
+        dynamics, count = group.tree.dynamics, group.tree.dynamics.count
         pair.leader, pair.leader_tree = group.index, group.in_tree
-        rules.tune_spring(pair.leader_spring, group.tree, self._masses[group.in_tree])
-        pair.feel.doubt = _DOUBT[bool(group.links.keys() & self._robot.settings.links)]
-        qd, given = group.tree.dynamics.qd, group.tree.given
-        pair.feel.last_velocity[: len(qd)], given.velocity[:] = qd, 0.0
-        given.expects_blows = rules.K["blows"]
-        pair.feel.last_q[: len(qd)] = group.tree.dynamics.q
+        tune_spring(feel.spring, group.tree.tuning, self._masses[group.in_tree])
+        fitted = group.links.keys() & self._robot.settings.links  # one alone is a handle's figures
+        feel.doubt = _DOUBT[2 * len(fitted) > count]
+        feel.last_q[:count], feel.acceleration.last[:count] = dynamics.q, dynamics.qd
+        if not pair.mapping.scale:
+            shares = feel.spring.damping[:count] / pair.following.spring.damping[:count]
+            feel.bearable = min(float(shares.min()), 1.0)
         leader.couple(Activity.FREEDRIVE, Event.FREEDRIVE)
         group.control.gripper[1] = 0.0  # for fingers to move it
-        if not pair.mapping.scale:
-            own, other = pair.leader_spring.stiffness, pair.follower_spring.stiffness
-            pair.feel.bearable = min(float((own[: len(qd)] / other[: len(qd)]).min()), 1.0)
 
     def _ask_no_more(self) -> None:
         """Put the target on the reference, and that on an arm that is held back from it."""
         tree = self.follower.group.tree
         if self.follower.steering.held_back:
             self.follower.steering.start_here()
-        tree.joint_target, self.pair.mapping.closing[:] = tree.joint_reference, 0.0
+        tree.joint_target = tree.joint_reference
+        self.pair.mapping.closing[:] = 0.0
 
     def _engage(self) -> None:
         """Map the leader, as it is, to the follower's reference, so that nothing jumps."""
-        pair, mapping, own, count = (
-            self.pair,
-            self.pair.mapping,
-            self.follower.group,
-            len(self._joints),
-        )
+        pair, mapping, own = self.pair, self.pair.mapping, self.follower.group
+        count, reference = len(self._joints), own.control.reference
         self._ask_no_more()
-        pair.phase, pair.gripper_met, pair.gripper_way = Phase.COUPLED, False, 0.0
-        mapping.rough_acceleration[:] = mapping.closing_speed = 0.0
-        mapping.last_velocity[:count], reference = (
-            own.tree.joint_reference.qd,
-            own.control.reference,
-        )
+        pair.phase, pair.grip.met, pair.grip.way = Phase.COUPLED, False, 0.0
+        mapping.acceleration.array[...], mapping.closing_speed = 0, 0.0
+        mapping.acceleration.last[:count] = own.tree.joint_reference.qd
         if mapping.scale and self.leader:
             tool = self.leader.group.task
             mapping.origin = reference.position - mapping.scale * tool.position

@@ -1,6 +1,6 @@
 """All couplings of a robot. One lasts for as long as nothing else takes either of its arms."""
 
-from controlsvc.control.coupling.source import LONGEST_SILENCE
+from controlsvc.control.coupling.lead import LONGEST_SILENCE
 from controlsvc.link.faults import FaultCode
 from controlsvc.runtime.coupled_tick import couple
 from controlsvc.runtime.coupling import Coupling
@@ -47,9 +47,9 @@ class Couplings:
                 return self.prune()
 
     def _latch(self, fault: FaultCode, coupling: Coupling) -> None:
-        source, follower = coupling.pair.source, coupling.follower.group
+        lead, follower = coupling.pair.lead, coupling.follower.group
         if fault is FaultCode.LEADER_JUMPED:
-            joint = follower.settings.joints[source.joint]
-            self._safety.latch(fault, joint, source.leap, source.allowed)
+            joint = follower.settings.joints[lead.joint]
+            self._safety.latch(fault, joint, lead.leap, lead.allowed)
         else:
             self._safety.latch(fault, limit=LONGEST_SILENCE, group=follower.index)

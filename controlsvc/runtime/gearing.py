@@ -13,7 +13,7 @@ from controlsvc.layout import Rows
 def mind_gears(tree: Tree, groups: Rows[GroupControl], now: float, dt: float) -> None:
     dynamics, observer, tuning, calming = tree.dynamics, tree.observer, tree.tuning, tree.calming
     gears, effort = tree.gears, tree.effort
-    steering = tree.pace.weight == 1.0
+    steering = tree.pace.weight == 1.0 and not tree.given.active  # which has gains of its own
     for i in range(dynamics.count):
         steering &= observer.present[i] and is_tracking(effort.activity[i])
         tree.ringing.extra[i] = 0.0

@@ -1,5 +1,6 @@
 """What a coupling remembers from tick to tick."""
 
+from controlsvc.control.coupling.smoothing import Derivative
 from controlsvc.control.references.motion import JointMotion, Motion
 from controlsvc.layout import Array3, Layout, Matrix3, PerJoint
 from controlsvc.names import Phase
@@ -9,11 +10,12 @@ class Spring(Layout):
     """A coupled group's gains. One a joint, so that the two arms are passive together."""
 
     stiffness: PerJoint
-    damping: PerJoint  # all of it; that inside the drives has no delay
-    rate: float  # [1/s]: the one over the other
+    damping: PerJoint
+    in_drive: PerJoint  # the part of that which has no delay
+    rate: float  # [1/s]: the stiffness over the damping
 
 
-class Source(Layout):
+class Lead(Layout):
     """The leader's joints, as they are now."""
 
     q: PerJoint
@@ -41,26 +43,44 @@ class Mapping(Layout):
     origin: Array3  # where the leader at the robot's origin would put the follower
     turn: Matrix3  # the follower's rotation in the leader's tool frame
     asked: Motion
-    # The target's acceleration is derived from these.
-    last_velocity: PerJoint
-    rough_acceleration: PerJoint
+    acceleration: Derivative
+
+
+class Following(Layout):
+    spring: Spring
+    short: PerJoint  # of the reference
+    passed: PerJoint  # the part of the spring's torque that friction has let through
+    # Smoothed.
+    wanted_velocity: PerJoint
+    velocity: PerJoint
 
 
 class Feel(Layout):
     """Of a leader that has drives."""
 
+    spring: Spring
     doubt: float  # of each joint's load, that its model may miss by
     share: float  # of the follower's spring, that is felt now
     bearable: float  # the most of it that this leader's own gains carry
     at_limit: float  # from 0 to 1, as the follower meets a limit
-    last_q: PerJoint
+    # Of the follower's spring and damper, as torques of the leader.
+    pull: PerJoint
+    slip: PerJoint
     relief: PerJoint
     brake: PerJoint
-    last_velocity: PerJoint
-    rough_acceleration: PerJoint
-    acceleration: PerJoint
+    last_q: PerJoint
+    way: PerJoint  # from -1 to 1: that each joint last went, and so that its friction opposes
+    velocity: PerJoint  # smoothed
+    acceleration: Derivative
     drag: Motion
     drag_until: float
+    scratch: PerJoint
+
+
+class Grip(Layout):
+    led: bool
+    met: bool  # the follower's gripper has taken up the leader's width
+    way: float  # [m] that it had to go to that in the last tick
 
 
 class Pair(Layout):
@@ -73,19 +93,8 @@ class Pair(Layout):
     input: int
     feedback: float
     relative: bool
-    leads_gripper: bool
-    gripper_met: bool  # the follower's has taken up the leader's width
-    gripper_way: float  # [m] that it had to go to that in the last tick
-    source: Source
+    lead: Lead
     mapping: Mapping
+    following: Following
     feel: Feel
-    leader_spring: Spring
-    follower_spring: Spring
-    # What the follower's spring and damper would exert if it had no limits, and scratch.
-    pull: PerJoint
-    slip: PerJoint
-    joints: PerJoint
-    more_joints: PerJoint
-    knobs: PerJoint
-    led_speed: PerJoint
-    followed_speed: PerJoint
+    grip: Grip

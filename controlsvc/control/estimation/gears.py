@@ -18,7 +18,7 @@ _OUTSIDE_TIME, _MASS_ERROR = 0.2, 0.05  # [s]; of the model's load
 _SEATING = 0.01  # of the rated torque, from which the teeth surely touch
 _CROSSING_RATE = 150.0  # [1/s] at which a rotor is led across the play
 _FASTEST_WINDING = 0.25  # [rad/s], which bounds what a wrong figure can do
-LEAD = 2.0  # periods from a tick until its torque acts
+_LEAD = 2.0  # periods from a tick until its torque acts
 # Friction turns round over this wanted speed [rad/s], or half of it over this time [s].
 TURNING_SPEED, _TURNING_TIME = 0.002, 0.015
 _NUDGE, _FULL_NUDGE = 0.6, 0.001  # of the friction, which is too little to hunt; from [rad] short
@@ -42,7 +42,7 @@ def lead_joints(effort: Effort, count: int, tuning: JointTuning, led: Array) -> 
     A joint that should be still is led toward where it falls short, or where it is to press.
     """
     for i in range(count):
-        gain = LEAD * tuning.period * effort.planned[i]
+        gain = _LEAD * tuning.period * effort.planned[i]
         effort.support[i] += tuning.drive_damping[i] * gain
         nudge = _NUDGE * TURNING_SPEED * clamp(effort.short[i] / _FULL_NUDGE, -1.0, 1.0)
         led[i] = effort.velocity[i] + gain + nudge + _CREEP * effort.pressing[i]

@@ -181,7 +181,7 @@ def sum_torque(tree: Tree, groups: Rows[GroupControl], tasks: Rows[Task], dt: fl
     else:
         fallback.anchored = False
     fading, led = math.exp(-dt / _SWITCH_TIME), effort.velocity
-    if tree.gears.modelled:
+    if tree.gears.modelled and not tree.given.active:
         led = effort.joints
         lead_joints(effort, dynamics.count, tuning, led)
     for i in range(dynamics.count):

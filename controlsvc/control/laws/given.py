@@ -17,7 +17,6 @@ class GivenLaw(Layout):
     acceleration: PerJoint
     velocity: PerJoint
     damping: PerJoint  # inside the drives
-    expects_blows: bool  # so the barriers go by the quickest estimate of the load
 
 
 @kernel

@@ -19,7 +19,7 @@ _Plan = tuple[Array, Array] | None
 def gripper(supervisor: Supervisor, mover: Mover, width: float, force: float | None) -> None:
     settings, coupling = gripper_of(mover.group), supervisor.couplings.of(mover)
     mover.check(Event.GRIP)
-    if coupling and coupling.follower is mover and coupling.pair.leads_gripper:
+    if coupling and coupling.follower is mover and coupling.pair.grip.led:
         raise Refused(
             "This gripper follows its leader's. Use that, or send stop and enable first.",
             code="wrong_mode",

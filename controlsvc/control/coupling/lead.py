@@ -4,7 +4,7 @@ checked and filtered here."""
 import math
 
 from controlsvc.control.algebra import clamp
-from controlsvc.control.coupling.pair import Source
+from controlsvc.control.coupling.pair import Lead
 from controlsvc.control.tree import Tree
 from controlsvc.control.tuning import LEVER, JointTuning
 from controlsvc.jit import kernel
@@ -18,47 +18,52 @@ _LONGEST_LEAD, _AGEING_TIME = 0.02, 0.2  # [s]
 
 @kernel
 def has_leapt(
-    source: Source, reading: Array, age: float, count: int, tuning: JointTuning, dt: float
+    lead: Lead, reading: Array, age: float, count: int, tuning: JointTuning, dt: float
 ) -> bool:
     """Whether `reading` (n,), which is `age` [s] old, is further from the last than a hand goes."""
-    between = max(dt + source.reading_age - age, dt)
+    between = max(dt + lead.reading_age - age, dt)
     for i in range(count):
         allowed = (_LEAP + _FASTEST_HAND * between) * LEVER / tuning.joint_lever[i]
-        leap = abs(reading[i] - source.reading[i])
+        leap = abs(reading[i] - lead.reading[i])
         if not leap <= allowed:
-            source.joint, source.allowed = i, allowed
-            source.leap = leap if math.isfinite(leap) else 0.0
+            lead.joint, lead.allowed = i, allowed
+            lead.leap = leap if math.isfinite(leap) else 0.0
             return True
     return False
 
 
 @kernel
-def track_source(
-    source: Source, reading: Array, age: float, count: int, period: float, dt: float
+def track_readings(
+    lead: Lead, reading: Array, age: float, count: int, period: float, dt: float
 ) -> None:
     """An observer of third order, which does not trail a steady acceleration."""
-    motion, step = source.filtered, min(dt, 1.5 * period)
-    omega, source.reading_age = min(_BANDWIDTH, _MOST_PER_TICK / period), age
-    source.usual_age += step / _AGEING_TIME * (age - source.usual_age)
-    jitter = clamp(age - source.usual_age, -_LONGEST_LEAD, _LONGEST_LEAD)
+    motion, step = lead.filtered, min(dt, 1.5 * period)
+    omega, lead.reading_age = min(_BANDWIDTH, _MOST_PER_TICK / period), age
+    lead.usual_age += step / _AGEING_TIME * (age - lead.usual_age)
+    jitter = clamp(age - lead.usual_age, -_LONGEST_LEAD, _LONGEST_LEAD)
     for i in range(count):
-        source.reading[i] = reading[i]
+        lead.reading[i] = reading[i]
         motion.q[i] += (motion.qd[i] + 0.5 * motion.qdd[i] * step) * step
         motion.qd[i] += motion.qdd[i] * step
         surprise = omega * step * (reading[i] + motion.qd[i] * jitter - motion.q[i])
         motion.q[i] += 3.0 * surprise
         motion.qd[i] += 3.0 * omega * surprise
         motion.qdd[i] += omega * omega * surprise
-        source.q[i] = motion.q[i] + motion.qd[i] * min(source.usual_age, _LONGEST_LEAD)
-        source.qd[i] = motion.qd[i]
+        lead.q[i] = motion.q[i] + motion.qd[i] * min(lead.usual_age, _LONGEST_LEAD)
+        lead.qd[i] = motion.qd[i]
 
 
 @kernel
-def sight_arm(source: Source, tree: Tree, now: float) -> None:
+def sight_arm(lead: Lead, tree: Tree, now: float) -> None:
     """From the readings, not the observer: that takes a torque on a stuck joint for motion, which
     the friction that is carried would then feed."""
     readings, dynamics = tree.readings, tree.dynamics
     for i in range(dynamics.count):
         age = min(now - readings.measured_at[i], _LONGEST_LEAD)
-        qd = source.qd[i] = readings.qd[i] - tree.observer.velocity_bias[i]
-        source.q[i] = readings.q[i] + qd * age - dynamics.windup[i]
+        qd = lead.qd[i] = read_velocity(tree, i)
+        lead.q[i] = readings.q[i] + qd * age - dynamics.windup[i]
+
+
+@kernel
+def read_velocity(tree: Tree, i: int) -> float:
+    return float(tree.readings.qd[i] - tree.observer.velocity_bias[i])

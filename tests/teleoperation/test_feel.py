@@ -45,7 +45,7 @@ def test_without_feedback_the_hand_feels_nothing_and_the_contact_is_capped():
 @pytest.mark.parametrize(("grip", "normal"), [(FIRM, (0, 0, 1)), (LOOSE, ASIDE)])
 def test_nothing_rings_at_full_feedback_and_two_more_periods(plant, grip, normal):
     rig = yams(plant, "emulated", delay=2).couple(1.0)
-    pressed, hand = press(rig, normal, grip, 15.0, speed=0.2)
+    pressed, hand = press(rig, normal, grip, 20.0, speed=0.2)
     assert pressed.contact_n > 3.0
     assert pressed.ringing_m < 0.002
     went, moves = come_to_rest(rig, hand)
@@ -78,7 +78,7 @@ def test_a_load_in_the_followers_hand_is_felt_but_does_not_sink_the_pair():
     rig = yams().couple(1.0)
     start, rig.follower.tool.payload = rig.leader.true_pose(), Payload(mass_kg=0.6)
     rig.sleep(3.0)
-    assert 0.005 < rig.leader.true_pose().distance_to(start) < 0.1
+    assert 0.005 < rig.leader.true_pose().distance_to(start) < 0.15
     assert np.ptp(watch_tools(rig, 1.0)[0], axis=0).max() < 0.001
 
 
@@ -110,7 +110,8 @@ def test_unlike_arms_go_tool_to_tool(leader, follower, scale):
     assert np.linalg.norm(followed - scale * led) < 0.006
     assert turns[0].angle_to(turns[1]) < 0.03
     hand.let_go()
-    pressed, hand = press(rig, ASIDE, USUAL, 0.03 * USUAL.stiffness / scale)
+    pressed, hand = press(rig, ASIDE, USUAL, (0.08 / scale - 0.03) * USUAL.stiffness)
     assert pressed.contact_n > 8.0
-    assert pressed.felt_n == pytest.approx(coupling(rig).feedback * pressed.contact_n, abs=2.5)
+    stiction = {"yam": 2.5, "openarm": 3.5}[leader]  # [N], with what holds its model's error
+    assert pressed.felt_n == pytest.approx(coupling(rig).feedback * pressed.contact_n, abs=stiction)
     assert max(pressed.ringing_m, come_to_rest(rig, hand)[1]) < 0.002

@@ -16,7 +16,7 @@ _STILL, _SLIDING, _SLIDING_LAG = 0.01, 0.03, 0.012  # [rad/s], twice; [s]
 _STEEPEST = 5.0  # times its damping, with which the carried friction sets in
 _LEANING = 0.5  # of what is felt, up to which friction is carried at rest too
 _TURNING = 0.002  # [rad] over which that turns round
-_DAMPING = 1.5  # [1/s]
+_DAMPING, _DRAG_DAMPING = 1.5, 10.0  # [1/s]
 _SOFTEST = 0.2  # of the drives' damping, which a hand feels as inertia
 _HASTY, _HASTIEST = 0.5, 0.8  # of a joint's speed limit, between which that firms up
 # Shares of its own spring.
@@ -28,6 +28,7 @@ _LONGEST_DRAG = 0.05, 0.3  # [m, rad]
 def leader_law(feel: Feel, lead: Lead, tree: Tree, task: Task, now: float, dt: float) -> None:
     """Write `tree.given`, after the follower has been reflected."""
     given, dynamics, tuning = tree.given, tree.dynamics, tree.tuning
+    dragged = now < feel.drag_until
     derive(feel.acceleration, lead.qd, dynamics.count, _ACCELERATION_LAG, dt)
     for i in range(dynamics.count):
         qd, moved, speeding = lead.qd[i], lead.q[i] - feel.last_q[i], feel.acceleration.smooth[i]
@@ -37,14 +38,16 @@ def leader_law(feel: Feel, lead: Lead, tree: Tree, task: Task, now: float, dt: f
         given.support[i] = _against_friction(feel, tree, i, felt, qd, moved)
         given.support[i] -= feel.share * feel.slip[i]
         haste = (abs(qd) / tuning.max_velocity[i] - _HASTY) / (_HASTIEST - _HASTY)
-        firmness = max(feel.share, _SOFTEST, min(haste, 1.0), 1.0 * (now < feel.drag_until))
+        firmness = max(feel.share, _SOFTEST, min(haste, 1.0), 1.0 * dragged)
         given.damping[i] = firmness * feel.spring.in_drive[i]
         # The drive is to damp toward the velocity that it will have, not toward the observer's.
         given.support[i] += given.damping[i] * (qd + tuning.period * speeding - dynamics.qd[i])
         given.acceleration[i] = given.velocity[i] = 0.0
         feel.scratch[i] = _LIGHTENING * (1.0 - feel.share**2) * speeding - _DAMPING * qd
+        if dragged:  # a virtual hand has no arm to steady it
+            feel.scratch[i] = -_DRAG_DAMPING * feel.velocity[i]
     add_product(dynamics.mass, feel.scratch, dynamics.count, given.support)
-    if now < feel.drag_until:
+    if dragged:
         _add_drag(feel, lead, tree, task)
 
 

@@ -1,14 +1,12 @@
 """Episodes become the frames that LeRobot would have recorded."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 
 from controlsvc.errors import InvalidInput
-from controlsvc.records import EpisodeInfo, list_episodes, read_episode
+from controlsvc.records import list_episodes, read_episode
 from controlsvc.testing import Lockstep
-from controlsvc_lerobot.frames import ActionKind, frames_of, objection
+from controlsvc_lerobot.frames import ActionKind, frames_of
 from tests.lerobot_plugin.loops import positions, run, station_of, turned
 
 
@@ -67,20 +65,3 @@ def test_an_episode_with_a_hole_is_not_passed_off_as_whole(tmp_path):
         naming = station_of(robot).naming
     with pytest.raises(InvalidInput, match=r"0\.12 s of it are missing"):
         frames_of(only_episode(tmp_path), naming, 30, ActionKind.ASKED)
-
-
-@pytest.mark.parametrize(
-    ("ending", "success", "taken"),
-    [
-        ("ended", True, [True, True, True]),
-        ("ended", None, [True, True, True]),
-        ("ended", False, [True, False, True]),
-        ("cut", None, [False, False, True]),
-        ("discarded", True, [False, False, False]),
-        ("unreadable", None, [False, False, False]),
-    ],
-)
-def test_which_episodes_are_taken(ending, success, taken):
-    info = EpisodeInfo(path=Path("any"), number=1, ending=ending, success=success)
-    flags = [(False, False), (True, False), (False, True)]
-    assert [objection(info, *each) is None for each in flags] == taken

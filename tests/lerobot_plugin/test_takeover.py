@@ -123,7 +123,7 @@ def test_a_powered_leader_takes_over_and_hands_back_without_a_jump(robot):
     station.free_leaders()
     lead(robot, station, 0.5, dragging(robot, 0.0))
     print(f"taking over: {1000 * taking_over.travel:.1f} mrad")
-    assert taking_over.travel < 0.01  # the leader settles into the hand, and is followed
+    assert taking_over.travel < 0.01
     last = lead(robot, station, 1.5, dragging(robot, -0.1))
     assert taking_over.travel > 0.1
 
@@ -160,6 +160,33 @@ def test_a_gello_takes_over_from_wherever_it_lies(gello):
     run_policy(gello, station, 0)
     print(f"handing back: {1000 * handing_back.travel:.1f} mrad")
     assert handing_back.travel < 0.01
+
+
+@pytest.mark.parametrize(
+    ("name", "device"), [("yam_teleop", "leader_handle"), (EXAMPLES / "yam_gello.toml", "gello")]
+)
+def test_what_the_policy_holds_is_kept_until_the_trigger_has_taken_it(name, device):
+    robot = holding(str(name), "sim", "exact")
+    station, gripper = station_of(robot, leaders=True), robot.driver.grippers[-1]
+    gripper.object_width, grasp = 0.04, positions(station) | {"gripper.pos": 30.0}
+    run(robot, 0.8, lambda _: station.act(grasp))
+    forces = []
+    robot.on_tick.append(lambda: forces.append(gripper.force))
+    pause(robot, station, grasp)
+    for _ in range(2):  # a correction, and a pause after it
+        station.free_leaders()
+        last = lead(robot, station, 0.5)
+        assert last["gripper.pos"] == pytest.approx(30)  # the dataset gets no opening either
+        station.hold_leaders()
+        run(robot, 0.2, lambda _, last=last: station.act(last))
+    station.free_leaders()
+    lead(robot, station, 0.1)
+    robot.inputs[device].trigger = 1.0
+    assert lead(robot, station, 0.3)["gripper.pos"] == pytest.approx(0, abs=1)
+    assert min(forces) > 0
+    robot.inputs[device].trigger = 0.0
+    lead(robot, station, 0.8)
+    assert gripper.width == pytest.approx(0.096, abs=0.001)
 
 
 def test_a_mirroring_leader_is_ready_at_any_moment(robot):

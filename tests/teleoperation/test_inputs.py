@@ -45,6 +45,15 @@ def test_a_silent_gello_holds_the_arm_and_cannot_be_coupled(driver):
         arm.teleoperate("gello", "follower")
 
 
+def test_a_gello_at_the_factorys_baud_rate_outlasts_a_stall_of_50_ms():
+    arm, _ = with_gello("emulated")
+    for phase in range(7):  # of its round of readings
+        arm.step(100 + phase)
+        arm.stall(13)
+    arm.sleep(0.2)
+    assert (arm.state().fault, coupling(arm).phase) == (None, "coupled")
+
+
 @pytest.mark.parametrize("leap", [0.5, math.tau, math.nan])
 def test_a_reading_that_leaps_is_not_followed(leap):
     arm, gello = with_gello()

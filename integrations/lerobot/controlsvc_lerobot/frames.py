@@ -8,7 +8,7 @@ import numpy as np
 
 from controlsvc.errors import InvalidInput
 from controlsvc.pose import Array
-from controlsvc.records import Episode, EpisodeInfo
+from controlsvc.records import Episode
 from controlsvc_lerobot.naming import Group, Naming, Values
 
 _LONGEST_HOLE_S = 0.1  # between two ticks
@@ -22,15 +22,6 @@ class ActionKind(str, Enum):
 class Frame(NamedTuple):
     observation: Values
     action: Values
-
-
-def objection(episode: EpisodeInfo, skip_failed: bool, keep_cut_short: bool) -> str | None:
-    """Why `episode` is to be left out, if it is."""
-    if episode.ending in ("discarded", "unreadable"):
-        return f"it is {episode.ending}"
-    if episode.cut_short and not keep_cut_short:
-        return f"it was cut short ({episode.fault or episode.ending}); --keep-cut-short takes it"
-    return "it failed" if skip_failed and episode.success is False else None
 
 
 def frames_of(episode: Episode, naming: Naming, fps: int, kind: ActionKind) -> list[Frame]:

@@ -171,6 +171,11 @@ class Naming:
         return {key: _finite(key, action[key]) for key in self.action_keys}
 
 
+def is_leader(group: str) -> bool:
+    """By its name, as for `controlsvc teleop`: "leader2" is one too."""
+    return "leader" in group
+
+
 def side_of(name: str) -> str:
     """A name without its role: "left" for "left_follower" and for "leader_left"."""
     return "_".join(word for word in name.split("_") if word not in ("leader", "follower"))
@@ -179,7 +184,7 @@ def side_of(name: str) -> str:
 def _chosen_groups(robot: Description, wanted: Sequence[str] | None) -> list[Group]:
     if not (wanted or robot.groups):
         return [None]
-    groups = wanted or [name for name in robot.groups if "leader" not in name.split("_")]
+    groups = wanted or [name for name in robot.groups if not is_leader(name)]
     joints = [joint for name in groups for joint in robot.group(name).joint_names]
     if not groups or len(set(joints)) < len(joints):
         raise InvalidInput(

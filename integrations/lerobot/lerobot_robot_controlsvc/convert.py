@@ -4,22 +4,17 @@ import sys
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 import typer
 from lerobot.utils.constants import ACTION, OBS_STR
 from lerobot.utils.feature_utils import build_dataset_frame, hw_to_dataset_features
 
 from controlsvc.errors import ControlError, InvalidInput, escaped, shown
-from controlsvc.records import list_episodes, read_episode
-from controlsvc_lerobot.frames import ActionKind, Frame, frames_of, objection
-from controlsvc_lerobot.naming import Naming, NamingOptions
+from controlsvc_lerobot.choosing import Chosen, Conversion, choose
+from controlsvc_lerobot.frames import ActionKind
+from controlsvc_lerobot.naming import NamingOptions
 from lerobot_robot_controlsvc.robot import ControlsvcRobot
-
-
-class _Converted(NamedTuple):
-    task: str
-    frames: list[Frame]
 
 
 def convert(
@@ -33,7 +28,7 @@ def convert(
         bool, typer.Option("--skip-failed", help="Leave out episodes that ended as failures.")
     ] = False,
     keep_cut_short: Annotated[
-        bool, typer.Option("--keep-cut-short", help="Take those that a fault or a kill ended.")
+        bool, typer.Option("--keep-cut-short", help="Take those with a stop, fault or kill.")
     ] = False,
     group: Annotated[
         list[str] | None, typer.Option(help="Once for each of --robot.groups.")
@@ -59,28 +54,15 @@ def convert(
         use_velocity=use_velocity,
         use_external_torque=use_external_torque,
     )
-
-    def chosen() -> Iterator[_Converted]:
-        robot = naming = None
-        for info in list_episodes(episodes):
-            why = objection(info, skip_failed, keep_cut_short)
-            if why is None:
-                episode = read_episode(info)
-                own = episode.description.name, episode.description.joint_names
-                robot, naming = robot or own, naming or Naming(episode.description, options)
-                try:
-                    if own != robot:
-                        raise InvalidInput(f"it is of {own[0]}, and the first of {robot[0]}")
-                    yield _Converted(episode.task, frames_of(episode, naming, fps, action))
-                except InvalidInput as error:
-                    why = error.message
-            print(escaped(f"{info.path.name}: {f'left out, as {why}' if why else info.task}"))
-
-    count = _write(chosen(), root, fps)
+    conversion = Conversion(
+        fps=fps, action=action, skip_failed=skip_failed, keep_cut_short=keep_cut_short
+    )
+    chosen = choose(episodes, options, conversion, lambda line: print(escaped(line)))
+    count = _write(chosen, root, fps)
     print(escaped(f"Episodes in {root}: {count}. They hold no images; lerobot-record takes those."))
 
 
-def _write(episodes: Iterator[_Converted], root: Path, fps: int) -> int:
+def _write(episodes: Iterator[Chosen], root: Path, fps: int) -> int:
     from lerobot.datasets import LeRobotDataset  # here, as it takes seconds
 
     if (first := next(episodes, None)) is None:

@@ -57,7 +57,7 @@ class Terminal:
         os.write(self.ours, key.encode())
         self.expect(then)
 
-    def quit(self, key="q"):
+    def quit(self, key):
         self.press(key, "The drives are off.")
         assert self.process.wait(30) == 0, self.read()
         assert termios.tcgetattr(self.theirs) == self.settings
@@ -114,16 +114,13 @@ def test_the_pages_commands_lead_to_an_episode(endpoint):
         terminal.expect("coupled")
         terminal.press("q", "Let go of the leader")
         terminal.quit(" ")
-    with emulated_buses() as buses:
-        with in_terminal(*real, *buses) as terminal:
-            terminal.expect("coupled")
-            terminal.quit("\x03")
-        with in_terminal(*recording, *buses) as terminal:
-            terminal.expect("coupled")
-            terminal.press("e", "recording episode 1")
-            terminal.press("m", "Mark 1")
-            terminal.press("s", "a success")
-            terminal.quit()
+    assert recording[: len(real)] == real  # so one run does for both
+    with emulated_buses() as buses, in_terminal(*recording, *buses) as terminal:
+        terminal.expect("coupled")
+        terminal.press("e", "recording episode 1")
+        terminal.press("m", "Mark 1")
+        terminal.press("s", "a success")
+        terminal.quit("\x03")
     (episode,) = list_episodes("demos")
     assert (episode.task, episode.success) == ("put the cube in the bowl", True)
     assert "put the cube in the bowl" in controlsvc(*listing).words

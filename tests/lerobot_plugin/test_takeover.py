@@ -121,7 +121,7 @@ def test_a_powered_leader_takes_over_and_hands_back_without_a_jump(robot):
 
     taking_over = Motion(robot, FOLLOWER)
     station.free_leaders()
-    lead(robot, station, 0.5, dragging(robot, 0.0))
+    lead(robot, station, 0.5)  # with no hand on it yet
     print(f"taking over: {1000 * taking_over.travel:.1f} mrad")
     assert taking_over.travel < 0.01
     last = lead(robot, station, 1.5, dragging(robot, -0.1))
@@ -194,7 +194,7 @@ def test_a_mirroring_leader_is_ready_at_any_moment(robot):
     run_policy(robot, station, 30)
     assert robot.plant.q[0] == pytest.approx(math.radians(30), abs=0.01)
     taking_over = Motion(robot, FOLLOWER)
-    lead(robot, station, 0.5, dragging(robot, 0.0))
+    lead(robot, station, 0.5)  # with no hand on it yet
     print(f"taking over: {1000 * taking_over.travel:.1f} mrad")
     assert (coupling_of(robot).phase, taking_over.travel < 0.01) == ("coupled", True)
 

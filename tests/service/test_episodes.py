@@ -133,7 +133,7 @@ def test_a_shell_records_while_another_has_the_lease_and_a_full_disk_passes(tmp_
 
         # The kernel itself refuses the gateway's writes, from some point of the file on.
         unlimited = resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE)
-        resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (150_000, unlimited[1]))
+        resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (50_000, unlimited[1]))
         arm.start_episode("too large")
         with arm.subscribe(newest_only=True) as states:
             until(lambda: next(states).episode.trouble_code == "disk_error")

@@ -43,13 +43,13 @@ class Outcome(NamedTuple):
 
 
 @cache
-def _judges(name: str) -> tuple[Truth, Probe]:
+def judges_of(name: str) -> tuple[Truth, Probe]:
     return Truth(shipped(name)), Probe(shipped(name))
 
 
 def episode(name: str, seed: int) -> Outcome:
     """The law is random, and every other seed is on the rough plant."""
-    random, truth = np.random.default_rng(seed), _judges(name)[0]
+    random, truth = np.random.default_rng(seed), judges_of(name)[0]
     trial = Trial(name, "rough" if seed % 2 else "exact").at_home()
     arms, obstacles, record = sides(trial), [], trial.controller.assembly.core.record
     for arm in arms:
@@ -65,7 +65,7 @@ def episode(name: str, seed: int) -> Outcome:
         limited = bool(record.limits[Limit.CLEARANCE])
         return truth.touches(now), record.clearance.distance, truth.finger_depth(), limited
 
-    aim = _pick(random, [each for each in AIMS if _is_possible(each, name)])
+    aim = _pick(random, [each for each in AIMS if is_possible(each, name)])
     if aim == "obstacles":
         obstacles += _clutter(trial, random)
     elif aim == "moving obstacle":
@@ -114,8 +114,8 @@ def _aim_of(pair: tuple[str, str]) -> str:
     return "table" if "table" in pair else "other arm" if crossed else "itself"
 
 
-def _is_possible(aim: str, name: str) -> bool:
-    return "obstacle" in aim or aim in map(_aim_of, _judges(name)[1].pairs)
+def is_possible(aim: str, name: str) -> bool:
+    return "obstacle" in aim or aim in map(_aim_of, judges_of(name)[1].pairs)
 
 
 def _clutter(trial: Trial, random: Random) -> list[Shape]:
@@ -152,21 +152,30 @@ def _passing(arm: Side, random: Random) -> Shape:
 
 
 def _posture(trial: Trial, name: str, aim: str, obstacles: list[Shape], random: Random) -> Array:
-    """Of 3,000 random ones that collide as aimed, one of those that are nearest to the present."""
-    robot, probe, here = trial.robot, _judges(name)[1], trial.plant.q
-    postures = random.uniform(robot.per_joint("lower"), robot.per_joint("upper"), (3000, len(here)))
-    if obstacles:
-        target = _after(_pick(random, obstacles), 1.5)
-        center = target.start if hasattr(target, "start") else target.center
-        for arm in sides(trial):
-            tried = arm.q + (postures[:300, arm.joints] - arm.q) * 0.4
-            misses = [np.linalg.norm(arm.model.pose(q).position - center) for q in tried]
-            postures[0, arm.joints] = tried[np.argmin(misses)]
-        return postures[0]
+    """One that collides as aimed."""
+    if not obstacles:
+        return colliding_posture(name, trial.plant.q, aim, random)
+    postures, target = _postures(name, random), _after(_pick(random, obstacles), 1.5)
+    center = target.start if hasattr(target, "start") else target.center
+    for arm in sides(trial):
+        tried = arm.q + (postures[:300, arm.joints] - arm.q) * 0.4
+        misses = [np.linalg.norm(arm.model.pose(q).position - center) for q in tried]
+        postures[0, arm.joints] = tried[np.argmin(misses)]
+    return postures[0]
+
+
+def colliding_posture(name: str, here: Array, aim: str, random: Random) -> Array:
+    """Of 3,000 random ones that collide as aimed, one of those that are nearest to `here`."""
+    probe, postures = judges_of(name)[1], _postures(name, random)
     aimed = [_aim_of(pair) == aim for pair in probe.pairs]
     depths = np.maximum(probe.distances(postures)[:, aimed].min(axis=1), _DEEP)
     order = np.lexsort((np.abs(postures - here).max(axis=1), depths))
     return postures[_pick(random, order[:10])]
+
+
+def _postures(name: str, random: Random) -> Array:
+    lower, upper = map(shipped(name).per_joint, ("lower", "upper"))
+    return random.uniform(lower, upper, (3000, len(lower)))
 
 
 def _attack(arm: Side, means: str, goal: Array, random: Random, refusals: list[Refused]) -> Send:

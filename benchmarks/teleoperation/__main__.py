@@ -66,7 +66,8 @@ def walls(robot: Robot, plant: PlantName, seed: int) -> tuple[str, ...]:
     cells, ringing, moving = [], [], []
     for feedback, grip, delay in (0.3, FIRM, 0), (1.0, FIRM, 0), (1.0, FIRM, 2), (1.0, LOOSE, 2):
         rig, directions = posed(robot, plant, seed, delay)
-        start, forces = rig.couple(feedback).snapshot(), []
+        swing(rig.couple(feedback), directions[0], 0.02, 2.0)  # as it is in use, not just engaged
+        start, forces = rig.snapshot(), []
         for normal in directions:
             pressed, hand = press(rig, normal, grip, _PRESS * feedback * (2.0 - feedback))
             forces.append((pressed.felt_n, feedback * pressed.contact_n))

@@ -102,10 +102,19 @@ class Rig(Trial):
     """At home, with `delay` more periods between the loop and every drive."""
 
     def __init__(
-        self, robot: Robot, plant: PlantName = "rough", driver: str = "emulated", delay: int = 0
+        self,
+        robot: Robot,
+        plant: PlantName = "rough",
+        driver: str = "emulated",
+        delay: int = 0,
+        **flaws: Any,
     ) -> None:
         super().__init__(
-            robot, plant, driver, delay_periods=flaws_of(robot, plant).delay_periods + delay
+            robot,
+            plant,
+            driver,
+            delay_periods=flaws_of(robot, plant).delay_periods + delay,
+            **flaws,
         )
         self.leader, self.follower = Side(self, 0), Side(self, 1)
         self.at_home()

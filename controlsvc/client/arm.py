@@ -71,7 +71,8 @@ class Arm(EpisodeMethods, ABC):
     def group(self, name: str) -> "Arm":
         """One group of a robot that has several, with every method of a single arm.
 
-        `enable`, `disable`, `stop`, `clear_fault`, `set_gravity` and `grasp` are the whole robot's.
+        `enable`, `disable`, `stop`, `clear_fault`, `set_gravity`, `grasp` and `teleoperate` are the
+        whole robot's.
         """
         return _Group(self, known_group(name, self.describe().groups))
 

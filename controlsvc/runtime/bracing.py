@@ -4,8 +4,9 @@ import numpy as np
 
 from controlsvc.control.algebra import clamp
 from controlsvc.control.barriers.joint import close_range
+from controlsvc.control.estimation.observer import read_velocity
 from controlsvc.control.estimation.readings import brake_blindly
-from controlsvc.control.group import Activity, GroupControl, is_held
+from controlsvc.control.group import Activity, GroupControl, is_held, is_tracking
 from controlsvc.control.task import Task
 from controlsvc.control.tree import Tree
 from controlsvc.control.walls import close_walls
@@ -52,8 +53,19 @@ def brace(tree: Tree, gate: Gate, now: float, dt: float) -> None:
             borne = clamp(borne, observer.sudden[i] - noise, observer.sudden[i] + noise)
         net = effort.torque[i] - effort.feedforward[i] - dynamics.bias[i] + borne
         tree.barriers.acceleration[i] = net if observer.present[i] else 0.0
+        if tree.calming.steps and not (is_tracking(effort.activity[i]) or tree.given.active):
+            _damp_toward_reading(tree, i)
         _leave_swings_to_drive(tree, i, dt)
     tree.misled = False
+
+
+@kernel
+def _damp_toward_reading(tree: Tree, i: int) -> None:
+    """With no law to damp it, a drive that keeps up the observer's velocity would swing a light
+    rotor, which that takes for the whole link."""
+    if tree.observer.present[i] and tree.effort.activity[i] != Activity.LOWER:
+        surprise = read_velocity(tree.observer, tree.readings, i) - tree.dynamics.qd[i]
+        tree.effort.torque[i] += tree.barriers.damping[i] * surprise
 
 
 @kernel

@@ -4,7 +4,7 @@ compiles it."""
 from controlsvc.control.algebra import clamp, placement
 from controlsvc.control.coupling.follower import follower_law
 from controlsvc.control.coupling.gripper import lead_gripper
-from controlsvc.control.coupling.lead import LONGEST_SILENCE, has_leapt, sight_arm, track_readings
+from controlsvc.control.coupling.lead import has_leapt, is_silent, sight_arm, track_readings
 from controlsvc.control.coupling.leader import leader_law
 from controlsvc.control.coupling.pair import Pair
 from controlsvc.control.coupling.reflection import reflect, reflect_to_tool, weigh_feedback
@@ -45,12 +45,13 @@ def couple(cores: Rows[Core], pairs: Rows[Pair]) -> int:
 def _take_input(core: Core, pair: Pair) -> int:
     sample, tree = core.record.sample, core.trees[pair.follower_tree]
     age, reading = float(sample.input_ages[pair.input]), sample.input_q[pair.input]
-    if not age <= LONGEST_SILENCE + core.dt:  # a stall is no silence
+    if is_silent(pair.lead, age, tree.tuning.period, core.dt):
         return FaultCode.LEADER_SILENT.value
     if pair.leader < 0:
         if has_leapt(pair.lead, reading, age, tree.dynamics.count, tree.tuning, core.dt):
             return FaultCode.LEADER_JUMPED.value
         track_readings(pair.lead, reading, age, tree.dynamics.count, tree.tuning.period, core.dt)
+    pair.lead.reading_age = age
     return 0
 
 
@@ -62,8 +63,8 @@ def _ask(core: Core, pair: Pair) -> None:
         ask_rest(mapping, tree, core.groups[pair.follower], task, core.dt)
         return
     if mapping.scale:
-        estimate = core.trees[pair.leader_tree].dynamics.q
-        ask_tool(mapping, tree, task, pair.lead, core.tasks[pair.leader], estimate)
+        estimate, walls = core.trees[pair.leader_tree].dynamics.q, core.groups[pair.follower].walls
+        ask_tool(mapping, tree, task, walls, pair.lead, core.tasks[pair.leader], estimate)
     elif not ask_joints(mapping, tree, task, pair.lead, core.dt):
         pair.phase = Phase.COUPLED
     ask_acceleration(mapping, tree, core.dt)
@@ -93,11 +94,11 @@ def _lead_gripper(core: Core, pair: Pair) -> None:
     else:
         own = core.gripper_gates[pair.leader]
         opening = (sample.grippers[pair.leader, 0] - own.narrowest) / (own.widest - own.narrowest)
-    width, force = (
+    width, fingers = (
         gate.narrowest + clamp(opening, 0.0, 1.0) * travel,
-        sample.grippers[pair.follower, 1],
+        sample.grippers[pair.follower],
     )
-    lead_gripper(pair.grip, wanted, width, travel, force, pair.relative, core.dt)
+    lead_gripper(pair.grip, wanted, width, travel, fingers, pair.relative, core.dt)
 
 
 @kernel

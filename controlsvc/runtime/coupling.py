@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from controlsvc.config.schema import Robot
+from controlsvc.control.coupling.gripper import HOLDING
 from controlsvc.control.coupling.lead import LONGEST_SILENCE
 from controlsvc.control.coupling.pair import Pair
 from controlsvc.control.coupling.rules import tune_spring
@@ -14,7 +15,7 @@ from controlsvc.errors import Refused
 from controlsvc.link.faults import FaultCode
 from controlsvc.link.tick import MoveStatus
 from controlsvc.names import Phase
-from controlsvc.pose import Array
+from controlsvc.pose import Array, Pose
 from controlsvc.runtime.coupled_tick import couple
 from controlsvc.runtime.modes import Event
 from controlsvc.runtime.mover import Mover
@@ -23,6 +24,7 @@ from controlsvc.turns import nearest_turn
 
 LARGEST_GAP = 0.8  # [rad]
 _DOUBT = 0.12, 0.04  # of a joint's load: in a file as it is drawn, and in one that is identified
+_WARY = 3.0  # times a tool's threshold for a weak direction: a hand cannot feel one coming
 _DEBOUNCE, _DRAG_LIFE = 0.25, 0.25  # [s]
 
 
@@ -68,7 +70,7 @@ class Coupling:
         pair.feedback, pair.mapping.scale, pair.relative = feedback, scale, relative
         pair.feel.bearable, pair.feel.drag_until = 1.0, -math.inf
         tune_spring(pair.following.spring, own.tree.tuning, self._masses[own.in_tree])
-        self.follower.couple(Activity.JOINT, Event.JOINT)
+        self._take_follower()
         if leader is None:
             reading = self._leaders_joints(None, row)
             pair.lead.reading[: len(reading)] = pair.lead.filtered.q[: len(reading)] = reading
@@ -121,6 +123,15 @@ class Coupling:
         feel.drag.position, feel.drag.rotation = position, rotation
         feel.drag_until = self._tick.time + _DRAG_LIFE
 
+    def _take_follower(self) -> None:
+        """What its law has been bearing becomes a stretch of the spring, so it does not sag."""
+        tree, steering = self.follower.group.tree, self.follower.steering
+        if steering.held_back and not self.follower.is_coupled:
+            steering.give_up()
+        self.follower.couple(Activity.JOINT, Event.JOINT)
+        borne = self.follower.group.control.push_share * tree.observer.cancelled
+        tree.joint_reference.q -= borne / self.pair.following.spring.stiffness[: len(borne)]
+
     def _free(self, leader: Mover) -> None:
         pair, feel, group = self.pair, self.pair.feel, leader.group
         dynamics, count = group.tree.dynamics, group.tree.dynamics.count
@@ -128,35 +139,48 @@ class Coupling:
         tune_spring(feel.spring, group.tree.tuning, self._masses[group.in_tree])
         fitted = group.links.keys() & self._robot.settings.links  # one alone is a handle's figures
         feel.doubt = _DOUBT[2 * len(fitted) > count]
+        allowed = np.maximum(feel.doubt * np.abs(dynamics.bias), group.tree.tuning.friction.dry)
+        borne = group.tree.observer.cancelled
+        feel.load = math.hypot(*group.task.inverse[:3] @ (borne - borne.clip(-allowed, allowed)))
         feel.last_q[:count], feel.acceleration.last[:count] = dynamics.q, dynamics.qd
         if not pair.mapping.scale:
             shares = feel.spring.damping[:count] / pair.following.spring.damping[:count]
             feel.bearable = min(float(shares.min()), 1.0)
         leader.couple(Activity.FREEDRIVE, Event.FREEDRIVE)
-        group.control.gripper[1] = 0.0  # for fingers to move it
+        wanted, fingers = group.control.gripper, self._tick.sample.grippers[group.index]
+        if abs(fingers[1]) <= HOLDING * wanted[1]:
+            wanted[1] = 0.0  # for a hand to move it
 
     def _ask_no_more(self) -> None:
-        """Put the target on the reference, and that on an arm that is held back from it."""
-        tree = self.follower.group.tree
-        if self.follower.steering.held_back:
-            self.follower.steering.start_here()
+        """Put the target on the reference, and that no further ahead than makes the arm push."""
+        tree, control = self.follower.group.tree, self.follower.group.control
+        if self.pair.phase is not Phase.NONE and self.follower.steering.held_back:
+            short = self.pair.following.short[: len(self._joints)]
+            tree.joint_reference.q = tree.dynamics.q + control.push_share * short
         tree.joint_target = tree.joint_reference
         self.pair.mapping.closing[:] = 0.0
 
     def _engage(self) -> None:
         """Map the leader, as it is, to the follower's reference, so that nothing jumps."""
         pair, mapping, own = self.pair, self.pair.mapping, self.follower.group
-        count, reference = len(self._joints), own.control.reference
+        count, there = len(self._joints), own.tree.joint_reference.q
         self._ask_no_more()
         pair.phase, pair.grip.met, pair.grip.way = Phase.COUPLED, False, 0.0
+        pair.feel.fresh = True
         mapping.acceleration.array[...], mapping.closing_speed = 0, 0.0
         mapping.acceleration.last[:count] = own.tree.joint_reference.qd
         if mapping.scale and self.leader:
-            tool = self.leader.group.task
-            mapping.origin = reference.position - mapping.scale * tool.position
-            mapping.turn = tool.rotation.T @ reference.rotation
+            tool, ahead = self.leader.group.task, own.task.jacobian @ (there - own.tree.dynamics.q)
+            turn = Pose.from_rotation_vector(rotation_vector=ahead[3:]).rotation
+            mapping.tool = own.task
+            mapping.tool.weak *= _WARY
+            mapping.origin = own.task.position + ahead[:3] - mapping.scale * tool.position
+            mapping.turn, mapping.posture[:count] = (
+                tool.rotation.T @ turn @ own.task.rotation,
+                there,
+            )
             return
-        q, there = self._leaders_joints(self.leader, pair.input), own.tree.joint_reference.q
+        q = self._leaders_joints(self.leader, pair.input)
         mapping.kept[:count] = (there if pair.relative else self._nearest(q)) - q
         mapping.closing[:count] = there - q - mapping.kept[:count]
         pair.phase = Phase.COUPLED if pair.relative else Phase.APPROACHING

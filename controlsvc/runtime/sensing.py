@@ -78,6 +78,7 @@ def check_torques(
         for i in range(dynamics.count):  # a hand or a client's law outruns what is wanted
             activity = tree.effort.activity[i]
             guided = activity == Activity.FREEDRIVE or activity == Activity.TORQUE
+            guided |= tree.given.active  # and a wall folds a follower's wrist
             reversal.slowest[i] = _SUSPECT_SPEED[1] if guided else _SUSPECT_SPEED[0]
         check_reversal(
             reversal,

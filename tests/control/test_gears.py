@@ -202,3 +202,14 @@ def test_the_motors_of_coupled_joints_count_in_the_model():
         arm.move_joints(arm.state().q + np.array([0, 0, 0, 0, 1.0, 0.3]), speed=2.0)
         felt.append(np.median(np.abs(seen), axis=0).max())
     assert felt[0] < 0.02 < 0.2 < felt[1], felt
+
+
+def test_a_wrist_that_is_tapped_in_freedrive_comes_to_rest():
+    arm = Trial("openarm", "geared", "sim").at_home()
+    arm.freedrive()
+    for push, seconds in (0.0, 1.0), (8.0, 0.1), (0.0, 3.0):
+        arm.plant.external_wrench = 0.0, push, 0.0, 0.0, 0.0, 0.0
+        arm.sleep(seconds)
+    speeds = arm.watch(lambda: np.abs(arm.plant.qd).max())
+    arm.sleep(0.5)
+    assert max(speeds) < 0.02

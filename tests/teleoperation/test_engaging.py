@@ -80,10 +80,24 @@ def test_unlike_arms_need_a_scale():
         rig.teleoperate("leader", "follower")
 
 
-def test_the_same_request_changes_only_the_feedback(rig):
-    rig.couple(0.3).clutch()
-    rig.teleoperate("leader", "follower", 0.8)
-    assert (coupling(rig).phase, coupling(rig).feedback) == ("clutched", 0.8)
+@pytest.mark.parametrize("how", [{}, {"relative": True}, {"scale": 0.5}])
+def test_a_request_for_the_same_pair_changes_only_what_it_names(rig, how):
+    rig.couple(0.3, **how).clutch()
+    rig.teleoperate("leader", "follower", 0.6)
+    assert (coupling(rig).phase, coupling(rig).scale) == ("clutched", how.get("scale"))
+    rig.teleoperate("leader", "follower", scale=0.4)
+    assert (coupling(rig).phase, coupling(rig).feedback, coupling(rig).scale) == (
+        "clutched",
+        0.6,
+        0.4,
+    )
+
+
+def test_the_asked_pose_is_that_of_the_asked_joints_however_far_they_are(rig):
+    press(rig.couple(0.0), (0, 1, 0), USUAL, 40.0)
+    state = rig.follower.state()
+    assert state.coupling.gap > 0.2
+    assert state.asked_pose.distance_to(rig.follower.model.pose(state.q_asked)) < 1e-9
 
 
 def test_roles_can_be_swapped_at_once(rig):

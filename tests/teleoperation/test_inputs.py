@@ -45,11 +45,11 @@ def test_a_silent_gello_holds_the_arm_and_cannot_be_coupled(driver):
         arm.teleoperate("gello", "follower")
 
 
-def test_a_gello_at_the_factorys_baud_rate_outlasts_a_stall_of_50_ms():
+def test_a_gello_at_the_factorys_baud_rate_outlasts_a_stall_of_90_ms():
     arm, _ = with_gello("emulated")
     for phase in range(7):  # of its round of readings
         arm.step(100 + phase)
-        arm.stall(13)
+        arm.stall(22)
     arm.sleep(0.2)
     assert (arm.state().fault, coupling(arm).phase) == (None, "coupled")
 
@@ -98,9 +98,25 @@ def test_what_the_gripper_holds_is_not_dropped_until_the_trigger_has_taken_it(pa
     robot.group("follower").gripper(0.0)
     robot.sleep(1.5)
     robot.teleoperate("leader", "follower", relative=relative)
-    for handle.trigger, expected in (0.0, 0.04), (1.0, 0.04), (0.0, 0.096):
+    for handle.trigger, expected in (0.0, 0.04), (0.8, 0.04), (0.0, 0.096):
         robot.sleep(1.5)
         assert width(robot) == pytest.approx(expected, abs=0.001)
+
+
+def test_a_thin_object_is_not_let_go_while_the_trigger_comes_to_it(pair):
+    robot, handle = pair
+    robot.group("follower").gripper(0.02)
+    robot.sleep(1.0)
+    robot.driver.grippers[1].object_width = 0.002
+    robot.group("follower").gripper(0.0)
+    robot.sleep(1.0)
+    robot.teleoperate("leader", "follower")
+    for handle.trigger in np.linspace(0.0, 0.97, 200):
+        robot.sleep(0.01)
+        assert width(robot) < 0.0021
+    handle.trigger = 0.5
+    robot.sleep(1.0)
+    assert width(robot) == pytest.approx(0.048, abs=0.001)
 
 
 def test_the_handles_button_is_the_clutch_however_it_bounces(pair):

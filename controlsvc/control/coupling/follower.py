@@ -37,11 +37,11 @@ def follower_law(state: Following, tree: Tree, group: GroupControl, task: Task, 
         state.wanted_velocity[i] += dt / (dt + _SLIDING_LAG) * (led - state.wanted_velocity[i])
         fed = FED * friction.dry[i]
         sliding = fed * clamp(state.wanted_velocity[i] / _SLIDING, -1.0, 1.0)
-        nudge = clamp(sliding + NUDGE * pull, -fed, fed) - sliding
+        rubbing = clamp(sliding + NUDGE * pull, -fed, fed) + friction.viscous[i] * led
         # Only motion beyond what is wanted is damped in full: the rest could press on an obstacle.
         kept = clamp(qd, min(wanted, 0.0), max(wanted, 0.0))
-        given.push[i] = pull + nudge + spring.damping[i] * (led - kept)
-        given.support[i] = spring.damping[i] * (kept - qd) + sliding + friction.viscous[i] * led
+        given.push[i] = pull + spring.damping[i] * (led - kept)
+        given.support[i] = spring.damping[i] * (kept - qd) + rubbing
         given.acceleration[i], given.damping[i] = reference.qdd[i], spring.in_drive[i]
         given.velocity[i] = wanted if abs(short) > tree.tuning.max_joint_error[i] else led
 

@@ -5,6 +5,7 @@ import math
 
 from controlsvc.control.algebra import clamp
 from controlsvc.control.coupling.pair import Lead
+from controlsvc.control.estimation.observer import read_velocity
 from controlsvc.control.tree import Tree
 from controlsvc.control.tuning import LEVER, JointTuning
 from controlsvc.jit import kernel
@@ -14,6 +15,15 @@ LONGEST_SILENCE = 0.1  # [s]
 _LEAP, _FASTEST_HAND = 0.1, 20.0  # [rad]; [rad/s]
 _BANDWIDTH, _MOST_PER_TICK = 40.0, 0.16  # [rad/s]; [rad]
 _LONGEST_LEAD, _AGEING_TIME = 0.02, 0.2  # [s]
+
+
+@kernel
+def is_silent(lead: Lead, age: float, period: float, dt: float) -> bool:
+    """For a reading that is `age` [s] old. A stall of the loop is no silence."""
+    if age < min(lead.reading_age, LONGEST_SILENCE):
+        lead.stalled = 0.0
+    lead.stalled = min(lead.stalled + max(dt - period, 0.0), LONGEST_SILENCE)
+    return not age <= LONGEST_SILENCE + lead.stalled
 
 
 @kernel
@@ -38,7 +48,7 @@ def track_readings(
 ) -> None:
     """An observer of third order, which does not trail a steady acceleration."""
     motion, step = lead.filtered, min(dt, 1.5 * period)
-    omega, lead.reading_age = min(_BANDWIDTH, _MOST_PER_TICK / period), age
+    omega = min(_BANDWIDTH, _MOST_PER_TICK / period)
     lead.usual_age += step / _AGEING_TIME * (age - lead.usual_age)
     jitter = clamp(age - lead.usual_age, -_LONGEST_LEAD, _LONGEST_LEAD)
     for i in range(count):
@@ -60,10 +70,5 @@ def sight_arm(lead: Lead, tree: Tree, now: float) -> None:
     readings, dynamics = tree.readings, tree.dynamics
     for i in range(dynamics.count):
         age = min(now - readings.measured_at[i], _LONGEST_LEAD)
-        qd = lead.qd[i] = read_velocity(tree, i)
+        qd = lead.qd[i] = read_velocity(tree.observer, readings, i)
         lead.q[i] = readings.q[i] + qd * age - dynamics.windup[i]
-
-
-@kernel
-def read_velocity(tree: Tree, i: int) -> float:
-    return float(tree.readings.qd[i] - tree.observer.velocity_bias[i])

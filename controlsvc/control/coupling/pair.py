@@ -1,8 +1,12 @@
 """What a coupling remembers from tick to tick."""
 
+from typing import Annotated
+
 from controlsvc.control.coupling.smoothing import Derivative
 from controlsvc.control.references.motion import JointMotion, Motion
-from controlsvc.layout import Array3, Layout, Matrix3, PerJoint
+from controlsvc.control.task import Task
+from controlsvc.layout import JOINTS, Array3, Layout, Matrix3, PerJoint, Rows
+from controlsvc.mechanics.records import BodyRecord
 from controlsvc.names import Phase
 
 
@@ -24,6 +28,7 @@ class Lead(Layout):
     reading: PerJoint  # the last
     reading_age: float
     usual_age: float
+    stalled: float  # [s] that the loop has missed since that reading
     filtered: JointMotion  # as of that long ago
     # Of a reading that has leapt.
     joint: int
@@ -42,7 +47,10 @@ class Mapping(Layout):
     scale: float  # 0 from joint to joint
     origin: Array3  # where the leader at the robot's origin would put the follower
     turn: Matrix3  # the follower's rotation in the leader's tool frame
+    posture: PerJoint  # toward which the joints go where the tool leaves them free
     asked: Motion
+    tool: Task  # the follower's, with directions that fade out sooner
+    bodies: Annotated[Rows[BodyRecord], JOINTS]  # scratch
     acceleration: Derivative
 
 
@@ -66,7 +74,11 @@ class Feel(Layout):
     # Of the follower's spring and damper, as torques of the leader.
     pull: PerJoint
     slip: PerJoint
+    fresh: bool  # it has just been engaged
     relief: PerJoint
+    load: float  # [N] that it bore beyond its model and that doubt, before it was freed
+    handled: float  # [rad] that it has been moved since
+    stroke: PerJoint  # how far each joint has gone one way
     brake: PerJoint
     last_q: PerJoint
     way: PerJoint  # from -1 to 1: that each joint last went, and so that its friction opposes

@@ -3,8 +3,8 @@
 from controlsvc.control.algebra import add_to_joints, clamp
 from controlsvc.control.barriers.contact import allowed_share
 from controlsvc.control.coupling.follower import FED, NUDGE, stretch
-from controlsvc.control.coupling.lead import read_velocity
 from controlsvc.control.coupling.pair import Feel, Following
+from controlsvc.control.estimation.observer import read_velocity
 from controlsvc.control.group import GroupControl
 from controlsvc.control.task import Task, tool_wrench
 from controlsvc.control.tree import Tree
@@ -30,14 +30,14 @@ def reflect(
     spring, target, count = following.spring, tree.joint_target, tree.dynamics.count
     stretch(spring, tree, target.q, feel.pull)
     for i in range(count):
-        pull, fed = spring.stiffness[i] * feel.pull[i], FED * tree.tuning.friction.dry[i]
-        feel.pull[i] = pull + clamp(NUDGE * pull, -fed, fed)
-        change = read_velocity(tree, i) - following.velocity[i]
+        feel.pull[i] *= spring.stiffness[i]
+        change = read_velocity(tree.observer, tree.readings, i) - following.velocity[i]
         following.velocity[i] += dt / (dt + _VELOCITY_LAG) * change
         feel.slip[i] = spring.damping[i] * (target.qd[i] - following.velocity[i])
     share = allowed_share(task, feel.pull, group.tuning, tree.tuning)
     for i in range(count):
-        pull = share * feel.pull[i]
+        fed = FED * tree.tuning.friction.dry[i]
+        pull = share * feel.pull[i] + clamp(NUDGE * feel.pull[i], -fed, fed)
         lost = _LOST * friction_under(tree, i, pull)
         # A stuck joint passes on what it last did, until the spring has changed by its friction.
         passed = clamp(following.passed[i], pull - lost, pull + lost)

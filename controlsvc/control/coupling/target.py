@@ -1,7 +1,8 @@
 """What a leader asks of its follower, as a target for the follower's joints."""
 
 from controlsvc.control.algebra import (
-    clamp6,
+    clamp,
+    clamp_length,
     displaced,
     displacement,
     placement,
@@ -14,25 +15,32 @@ from controlsvc.control.coupling.smoothing import derive
 from controlsvc.control.group import GroupControl
 from controlsvc.control.references.follower import TARGET_BRAKING
 from controlsvc.control.references.motion import brake_joints
-from controlsvc.control.task import Task, add_joint_motion, on_task_axes
+from controlsvc.control.task import Task, add_joint_motion, invert, on_task_axes
 from controlsvc.control.tree import Tree
 from controlsvc.control.tuning import LEVER
+from controlsvc.control.walls import Walls, inside_walls
 from controlsvc.jit import kernel
-from controlsvc.mechanics.vectors import add, load, load_matrix, multiply, scale
+from controlsvc.mechanics.kinematics import frame_pose, place_frames
+from controlsvc.mechanics.spatial import load6, scale6, store6
+from controlsvc.mechanics.vectors import add, load, load_matrix, multiply, norm, scale, sub
 from controlsvc.pose import Array
 
 _APPROACH_SPEED = 0.3  # [rad/s] of the joint that has furthest to go
 _APPROACH_RAMP, _ARRIVING = 0.3, 0.02  # [s] to that speed and from it; [rad/s] at the end
 _ACCELERATION_LAG = 0.028  # [s]
-_LONGEST_STEP = 0.08, 0.4  # [m, rad] over which the Jacobian is trusted
+_LONGEST_STEP = 0.12  # [rad] over which the Jacobian is trusted
+_INTO_WALLS = 0.02  # [m] that a tool is asked beyond its limits, for the hand to feel them
+_RETURNING = 0.15  # of the way to the posture
 
 
 @kernel
 def ask_joints(mapping: Mapping, tree: Tree, task: Task, lead: Lead, dt: float) -> bool:
     """Returns whether it still approaches."""
-    target, count, furthest = tree.joint_target, tree.dynamics.count, 0.0
-    for i in range(count):
-        furthest = max(furthest, abs(mapping.closing[i]) * tree.tuning.joint_lever[i] / LEVER)
+    target, count, furthest = (
+        tree.joint_target,
+        tree.dynamics.count,
+        _largest(tree, mapping.closing),
+    )
     speed = min(mapping.closing_speed + _APPROACH_SPEED * dt / _APPROACH_RAMP, _APPROACH_SPEED)
     speed = mapping.closing_speed = min(speed, _ARRIVING + furthest / _APPROACH_RAMP)
     share = speed * dt / furthest if furthest > speed * dt else 1.0
@@ -47,9 +55,16 @@ def ask_joints(mapping: Mapping, tree: Tree, task: Task, lead: Lead, dt: float) 
 
 @kernel
 def ask_tool(
-    mapping: Mapping, tree: Tree, task: Task, lead: Lead, leader: Task, estimate: Array
+    mapping: Mapping,
+    tree: Tree,
+    task: Task,
+    walls: Walls,
+    lead: Lead,
+    leader: Task,
+    estimate: Array,
 ) -> None:
-    """One step of inverse kinematics from where the follower is. Its spare joints stay.
+    """One step of inverse kinematics from where the follower is. What that leaves free, as the
+    bend of an elbow at full stretch, is drawn back to `mapping.posture`.
 
     `leader` is the leader's tool with its joints at `estimate` (n,).
     """
@@ -58,18 +73,25 @@ def ask_tool(
     at = displaced(placement(leader), sub6(seen, to_task(leader.jacobian, estimate, leader.count)))
     twist = to_task(leader.jacobian, lead.qd, leader.count)
     position = add(load(mapping.origin), scale(at[0], mapping.scale))
-    pose = position, multiply(at[1], load_matrix(mapping.turn))
-    store_placement(mapping.asked, pose)
+    rotation, inside = multiply(at[1], load_matrix(mapping.turn)), inside_walls(walls, position)
+    store_placement(mapping.asked, (position, rotation))
+    beyond = sub(position, inside)
+    pose = add(inside, clamp_length(beyond, _INTO_WALLS)), rotation
+    heeded = min(_INTO_WALLS / norm(beyond), 1.0)  # of the leader's velocity
+    step, drawn, here = tree.effort.joints, tree.effort.more_joints, tree.dynamics.q
+    step[:], target.qd[:], task = 0.0, 0.0, _wary_of_singularities(mapping.tool, task)
+    add_joint_motion(task, on_task_axes(task, displacement(placement(task), pose)), step)
+    twist = on_task_axes(task, (scale(twist[0], mapping.scale), twist[1]))
+    add_joint_motion(task, twist, target.qd)
+    share = min(_LONGEST_STEP / _largest(tree, step), 1.0)
     for i in range(count):
-        target.q[i], target.qd[i] = tree.joint_reference.q[i] - tree.dynamics.q[i], 0.0
-    error = clamp6(displacement(placement(task), pose), _LONGEST_STEP[0], _LONGEST_STEP[1])
-    error = sub6(error, to_task(task.jacobian, target.q, count))
-    add_joint_motion(task, on_task_axes(task, error), target.q)
-    add_joint_motion(
-        task, on_task_axes(task, (scale(twist[0], mapping.scale), twist[1])), target.qd
-    )
-    for i in range(count):
-        target.q[i] += tree.dynamics.q[i]
+        back = _RETURNING * (mapping.posture[i] - here[i])
+        drawn[i] = clamp(back, -_LONGEST_STEP, _LONGEST_STEP) * LEVER / tree.tuning.joint_lever[i]
+        target.q[i], target.qd[i] = (
+            here[i] + share * step[i] + drawn[i],
+            heeded * share**2 * target.qd[i],
+        )
+    add_joint_motion(task, scale6(to_task(task.jacobian, drawn, count), -1.0), target.q)
 
 
 @kernel
@@ -91,9 +113,30 @@ def ask_acceleration(mapping: Mapping, tree: Tree, dt: float) -> None:
 
 
 @kernel
+def _wary_of_singularities(tool: Task, task: Task) -> Task:
+    """Invert `task` anew in `tool`."""
+    store_placement(tool, placement(task))
+    for i in range(task.count):
+        store6(tool.jacobian[:, i], load6(task.jacobian[:, i]))
+        store6(tool.response[:, i], load6(task.response[:, i]))
+    invert(tool)
+    return tool
+
+
+@kernel
 def _place_asked(mapping: Mapping, tree: Tree, task: Task) -> None:
-    """To first order."""
-    count = tree.dynamics.count
-    asked = to_task(task.jacobian, tree.joint_target.q, count)
-    way = sub6(asked, to_task(task.jacobian, tree.dynamics.q, count))
-    store_placement(mapping.asked, displaced(placement(task), way))
+    links, bodies = (
+        tree.dynamics.links[: tree.dynamics.count],
+        mapping.bodies[: tree.dynamics.count],
+    )
+    place_frames(links, bodies, tree.joint_target.q)
+    store_placement(mapping.asked, frame_pose(bodies, task.frame))
+
+
+@kernel
+def _largest(tree: Tree, way: Array) -> float:
+    """[rad] of the joint that has furthest to go; a slide counts by `LEVER`."""
+    largest = 0.0
+    for i in range(tree.dynamics.count):
+        largest = max(largest, abs(way[i]) * tree.tuning.joint_lever[i] / LEVER)
+    return largest

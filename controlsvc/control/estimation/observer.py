@@ -139,6 +139,12 @@ def update_external(
 
 
 @kernel
+def read_velocity(observer: Observer, readings: Readings, i: int) -> float:
+    """Of joint `i`, with no model in it."""
+    return float(readings.qd[i] - observer.velocity_bias[i])
+
+
+@kernel
 def _weigh_readings(
     observer: Observer,
     dynamics: Dynamics,

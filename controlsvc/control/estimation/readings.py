@@ -33,6 +33,7 @@ _STRIKES = 3  # readings in a row: fewer are a glitch, and are passed over
 _MEMORY = 0.5  # [s] of the drift between position and velocity
 _SCALE_ERROR = 0.1  # of a velocity reading
 _DEAD_TIME = 0.5  # [s]: a velocity that has stood still this long no longer lags
+_BELIED = 2.0  # times the tolerance that a position was convicted by
 _BLIND_SHARE = 0.8  # of the braking torque
 _SMOOTHING, _UNTOLD_TIME = 0.1, 0.03  # [s] of the mean velocity, and of `untold`
 # [rad/s] that a joint at rest may report. Drives truncate, so they read half a step off.
@@ -70,6 +71,7 @@ class Readings(Layout):
     frozen: JointFlags  # it has no trust, and `q` is what its drive last read
     excused: JointFlags  # its next reading need not follow from the last
     coasting: PerJoint  # the last true velocity of a joint with no trust, as it is braked
+    belied: PerJoint  # travel that a position shows after all, beyond the velocity that is trusted
     discord: PerJoint  # what ended the trust
     tolerance: PerJoint  # and what was allowed
     # The same reading as the drive gave it.
@@ -134,7 +136,7 @@ def take_readings(
 def distrust(readings: Readings, i: int, trust: Trust, discord: float, tolerance: float) -> None:
     readings.trust[i], readings.mended, readings.caught[i] = trust, True, True
     readings.discord[i], readings.tolerance[i] = abs(discord), tolerance
-    readings.coasting[i], readings.frozen[i] = 0.0, False
+    readings.coasting[i], readings.frozen[i], readings.belied[i] = 0.0, False, 0.0
 
 
 @kernel
@@ -298,12 +300,18 @@ def _believe(
     readings.untold[i] += share * (untold - readings.untold[i])
     readings.raw_q[i], readings.raw_qd[i] = q, qd
     if trust == Trust.VELOCITY:
+        # A still joint's position seems frozen beside a velocity that lies, until it moves.
+        if 0.0 < abs(step) < tuning.max_velocity[i] * span:
+            readings.belied[i] += step - 0.5 * (qd + before) * span
         moving = abs(qd) > creep_speed(readings, i, tuning)
         step = 0.5 * (qd + before) * min(span, _MEMORY) if moving else 0.0
         q, same = readings.q[i] + step, _monotony(readings, i)
         if moving and abs(same) > readings.tolerance[i]:  # it is frozen too
             distrust(readings, i, Trust.NEITHER, readings.discord[i], readings.tolerance[i])
             q, qd = q - same, 0.0
+        elif abs(readings.belied[i]) > _BELIED * readings.tolerance[i]:
+            distrust(readings, i, Trust.NEITHER, readings.discord[i], readings.tolerance[i])
+            qd = 0.0
     elif trust == Trust.POSITION:
         qd = step / span if readings.mended else 0.5 * (before + step / span)
     elif trust == Trust.REVERSED:

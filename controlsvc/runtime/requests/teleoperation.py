@@ -1,6 +1,7 @@
 """Couples a leader and its follower."""
 
 from controlsvc.errors import InvalidInput, Refused, shown
+from controlsvc.names import Phase
 from controlsvc.pose import Array
 from controlsvc.protocol import commands
 from controlsvc.protocol.description import known_group
@@ -33,9 +34,13 @@ def teleoperate(
     coupling, present = couplings.of_follower(following), couplings.of(following)
     pair = coupling.pair
     same = present is coupling and (coupling.leader, pair.input) == (leading, row)
-    if same and (pair.mapping.scale, pair.relative) == (scale or 0.0, relative):
-        pair.feedback = pair.feedback if feedback is None else feedback
+    if same and feedback is None:
+        feedback = pair.feedback
+    if same and scale in (None, pair.mapping.scale) and relative <= pair.relative:
+        pair.feedback = feedback or 0.0
         return
+    _check_alike(whole, leading, following, scale)
+    clutched = same and pair.phase is Phase.CLUTCHED
     coupling.check(leading, row, relative)
     if leading in whole.followers:
         whole.followers[leading].before_floating()
@@ -45,6 +50,7 @@ def teleoperate(
     if feedback is None:
         feedback = _USUAL_FEEDBACK if leading else 0.0
     coupling.begin(leading, row, feedback, scale or 0.0, relative)
+    coupling.clutch(clutched)
     couplings.active.append(coupling)
 
 
@@ -104,22 +110,30 @@ def _check_fit(
     feedback: float | None,
     scale: float | None,
 ) -> None:
-    def kinds(mover: Mover) -> list[bool]:
-        return [whole.robot.joints[i].prismatic for i in mover.group.settings.joints]
-
-    trouble = None
+    trouble, count = None, len(follower.group.joints)
     if leader is follower:
         trouble = "An arm cannot lead itself. Name another as the follower."
     elif follower.siblings or (leader and leader.siblings):
         trouble = "A group that shares joints with another cannot be coupled. Stream to it instead."
     elif leader is None and (feedback or scale is not None):
         trouble = "A leader that is only read has no drives and no tool. Give no feedback or scale."
-    elif leader is None and whole.robot.inputs[row].joint_count != len(kinds(follower)):
+    elif leader is None and whole.robot.inputs[row].joint_count != count:
         trouble = (
             f"The leader has {whole.robot.inputs[row].joint_count} joints, and the follower "
-            f"{len(kinds(follower))}. Give it one for each of the follower's."
+            f"{count}. Give it one for each of the follower's."
         )
-    elif leader and scale is None and kinds(leader) != kinds(follower):
-        trouble = "The two arms have unlike joints. Give a scale, to couple them tool to tool."
     if trouble:
         raise Refused(trouble, code="cannot_couple")
+
+
+def _check_alike(
+    whole: WholeRobot, leader: Mover | None, follower: Mover, scale: float | None
+) -> None:
+    def kinds(mover: Mover) -> list[bool]:
+        return [whole.robot.joints[i].prismatic for i in mover.group.settings.joints]
+
+    if leader and scale is None and kinds(leader) != kinds(follower):
+        raise Refused(
+            "The two arms have unlike joints. Give a scale, to couple them tool to tool.",
+            code="cannot_couple",
+        )

@@ -24,7 +24,7 @@ from controlsvc.turns import nearest_turn
 
 LARGEST_GAP = 0.8  # [rad]
 _DOUBT = 0.12, 0.04  # of a joint's load: in a file as it is drawn, and in one that is identified
-_WARY = 3.0  # times a tool's threshold for a weak direction: a hand cannot feel one coming
+_WARY = 4.0  # times a tool's threshold for a weak direction: a hand cannot feel one coming
 _DEBOUNCE, _DRAG_LIFE = 0.25, 0.25  # [s]
 
 

@@ -37,7 +37,9 @@ def follower_law(state: Following, tree: Tree, group: GroupControl, task: Task, 
         state.wanted_velocity[i] += dt / (dt + _SLIDING_LAG) * (led - state.wanted_velocity[i])
         fed = FED * friction.dry[i]
         sliding = fed * clamp(state.wanted_velocity[i] / _SLIDING, -1.0, 1.0)
-        rubbing = clamp(sliding + NUDGE * pull, -fed, fed) + friction.viscous[i] * led
+        rubbing = clamp(sliding + NUDGE * pull, -fed, fed)
+        friction.led[i] = rubbing / fed if friction.load_share[i] and fed else 0.0
+        rubbing += friction.viscous[i] * led
         # Only motion beyond what is wanted is damped in full: the rest could press on an obstacle.
         kept = clamp(qd, min(wanted, 0.0), max(wanted, 0.0))
         given.push[i] = pull + spring.damping[i] * (led - kept)

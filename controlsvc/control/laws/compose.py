@@ -185,10 +185,11 @@ def sum_torque(tree: Tree, groups: Rows[GroupControl], tasks: Rows[Task], dt: fl
         led = effort.joints
         lead_joints(effort, dynamics.count, tuning, led)
     for i in range(dynamics.count):
-        friction = friction_to_feed(tuning.friction, i, dynamics.count, led, dynamics.qd)
-        aided = is_tracking(effort.activity[i]) and not tree.given.active
-        fed = friction if aided and observer.present[i] else 0.0
-        tuning.friction.led[i] *= aided
+        aided, fed = is_tracking(effort.activity[i]) and not tree.given.active, 0.0
+        if aided:
+            friction = friction_to_feed(tuning.friction, i, dynamics.count, led, dynamics.qd)
+            fed = friction if observer.present[i] else 0.0
+        tuning.friction.led[i] *= is_tracking(effort.activity[i])
         if aided != effort.aided[i] and tree.barriers.driven:
             # The residual has learnt the friction. Counted twice, it hides a joint's overspeed.
             observer.residual[i] += fed - effort.feedforward[i]

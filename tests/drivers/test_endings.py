@@ -12,7 +12,8 @@ from tests.drivers.arms import abandon, holding_at_home, laws
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "robots"
 ARMS = {"damiao": "yam", "dynamixel": "open_manipulator_x"}
-ARMS |= {path.stem: path for path in sorted(EXAMPLES.glob("*.toml"))}
+# The lone arms: tests/inputs and tests/teleoperation run those that have leaders.
+ARMS |= {p.stem: p for p in sorted(EXAMPLES.glob("*.toml")) if "[groups." not in p.read_text()}
 SPRUNG = ("damiao", "robstride", "moteus")
 
 

@@ -93,4 +93,4 @@ def test_equations_says_when_a_chain_is_too_long_or_sympy_is_missing(monkeypatch
     assert "7 joints; the most is 6" in run("equations", "panda").err
     monkeypatch.setitem(sys.modules, "sympy", None)
     monkeypatch.delitem(sys.modules, "controlsvc.mechanics.symbolic")
-    assert "controlsvc[equations]" in run("equations", PENDULUM).err
+    assert "'.[equations]'" in run("equations", PENDULUM).err

@@ -80,6 +80,11 @@ def send_every_command(robot):
     arm.set_payload(0.0)
     arm.set_tool(Pose())
     arm.set_gravity([0, 0, -9.81])
+    for scale in None, 1.0:
+        robot.teleoperate("left", "right", scale=scale, relative=True)
+        arm.drag(arm.state().pose)
+        arm.clutch()
+        arm.clutch(False)
     arm.freedrive()
     arm.stop()
     with suppress(Refused):

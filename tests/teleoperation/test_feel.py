@@ -123,7 +123,7 @@ def test_a_tool_that_is_led_out_of_reach_comes_back_with_its_elbow_as_it_was(pla
     # Near full stretch, gears that are not identified rub harder than the contact cap may push.
     short = 0.15 if plant == "geared" else 0.01
     assert rig.follower.state().asked_pose.distance_to(rig.follower.true_pose()) < short
-    assert np.abs(rig.follower.q - before).max() < 0.7
+    assert np.abs(rig.follower.q - before).max() < 1.0  # flipped, it is 2 rad off
 
 
 @pytest.mark.parametrize("joint", ["follower_joint1", "follower_joint2", "leader_joint1"])

@@ -40,7 +40,9 @@ def leader_law(feel: Feel, lead: Lead, tree: Tree, task: Task, now: float, dt: f
         feel.last_q[i], feel.handled = lead.q[i], feel.handled + abs(moved) * (abs(qd) > _SLIDING)
         feel.velocity[i] += min(dt / _SLIDING_LAG, 1.0) * (qd - feel.velocity[i])
         felt = given.push[i] = _without_work(feel, i, -feel.share * feel.pull[i], qd, moved)
-        given.support[i] = _against_friction(feel, tree, task, i, felt, qd, moved)
+        doubt = feel.doubt * abs(dynamics.bias[i]) + _unhandled_load(feel, tree, task, i)
+        doubt *= not dragged  # a virtual hand holds it meanwhile, and is too soft for more friction
+        given.support[i] = _against_friction(feel, tree, i, doubt, felt, qd, moved)
         given.support[i] -= feel.share * feel.slip[i]
         haste = (abs(qd) / tuning.max_velocity[i] - _HASTY) / (_HASTIEST - _HASTY)
         firmness = max(feel.share, _SOFTEST, min(haste, 1.0), 1.0 * dragged)
@@ -69,12 +71,11 @@ def _without_work(feel: Feel, i: int, torque: float, qd: float, moved: float) ->
 
 @kernel
 def _against_friction(
-    feel: Feel, tree: Tree, task: Task, i: int, felt: float, qd: float, moved: float
+    feel: Feel, tree: Tree, i: int, doubt: float, felt: float, qd: float, moved: float
 ) -> float:
-    """Leave joint `i` as much friction as holds the error of its model, and add what that lacks."""
+    """Leave joint `i` as much friction as holds a `doubt` [N m] of its model, or add that."""
     friction, spring, velocity = tree.tuning.friction, feel.spring, feel.velocity[i]
-    dry, doubt = friction_under(tree, i, felt), feel.doubt * abs(tree.dynamics.bias[i])
-    doubt += _unhandled_load(feel, tree, task, i)
+    dry = friction_under(tree, i, felt)
     added = max(doubt - dry - _LEANING * abs(felt), 0.0)
     feel.brake[i] = clamp(feel.brake[i] + _BRAKE * spring.stiffness[i] * moved, -added, added)
     braking = clamp(feel.brake[i] + spring.damping[i] * qd, -added, added)

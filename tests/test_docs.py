@@ -60,6 +60,11 @@ def test_the_first_programs_move_the_tool(page, rise, monkeypatch):
     assert end - start == pytest.approx(rise, abs=0.002)
 
 
+def test_the_page_on_teleoperation_couples_a_pair(capsys):
+    exec(re.search(r"```python\n(.*?)```", text("docs/teleoperation.md"), re.DOTALL)[1], {})
+    assert capsys.readouterr().out == "coupled\n"
+
+
 def test_no_install_command_looks_for_our_name_on_an_index():
     """It is on none, so such a command finds nothing, or a stranger's package."""
     sources = [

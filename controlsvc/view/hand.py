@@ -5,10 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from controlsvc.client.arm import Arm
-from controlsvc.errors import ControlError
 from controlsvc.pose import Pose
 from controlsvc.protocol.state import State
 from controlsvc.view.drag import DRAG_SPEED, DRAG_TURN_RATE
+from controlsvc.view.driving import Driving
 from controlsvc.view.pilot import Button
 from controlsvc.view.sight import Sight
 
@@ -38,7 +38,7 @@ class _Pull:
         self.still_s = 0.0 if self.held or needs > seconds else self.still_s + seconds
 
 
-class Hand:
+class Hand(Driving):
     """Takes a `Pilot`'s place where `arm` is lent by the program that has coupled the arms.
 
     A coupling ends with its lease, so the tab must not take one of its own. It sends `drag`, which
@@ -48,9 +48,9 @@ class Hand:
     def __init__(
         self, arm: Arm, state: Callable[[], State | None], sight: Sight, clock: Callable[[], float]
     ) -> None:
+        super().__init__(clock)
         self.buttons: dict[Button, bool] = {}
-        self.note, self._noted_at = "", -math.inf
-        self._arm, self._newest, self._sight, self._clock = arm, state, sight, clock
+        self._arm, self._newest, self._sight = arm, state, sight
         self._leaders: dict[str, State] = {}
         self._pulls: dict[str, tuple[Arm, _Pull]] = {}
         self._stepped_at = clock()
@@ -67,7 +67,7 @@ class Hand:
         if button is Button.CLUTCH or self._sight.vouches_for(seen):
             self._attempt(lambda: self._arm.clutch(button is Button.CLUTCH))
         else:
-            self._tell(f"{button.value} was ignored, because the page was out of date.")
+            self._ignore_click(button.value)
 
     def drag(self, phase: str, pose: Pose, seen: float, group: str) -> None:
         """As `Pilot.drag`."""
@@ -116,17 +116,3 @@ class Hand:
                 leader.drag(pull.at)
             else:
                 del self._pulls[group]
-
-    def _drop_drags(self) -> None:
-        self.end_drags()
-        self._tell("The drag was dropped, because the page was out of date.")
-
-    def _tell(self, note: str) -> None:
-        self.note, self._noted_at = note, self._clock()
-
-    def _attempt(self, action: Callable[[], None]) -> None:
-        try:
-            action()
-        except ControlError as error:
-            self.end_drags()
-            self._tell(error.message)

@@ -11,6 +11,7 @@ from controlsvc.pose import Pose
 from controlsvc.protocol.description import Description
 from controlsvc.protocol.state import State
 from controlsvc.view.drag import Drag
+from controlsvc.view.driving import Driving
 from controlsvc.view.sight import Sight
 
 _MOVABLE = ("hold", "cartesian")
@@ -34,13 +35,12 @@ class Button(Enum):
     UNCLUTCH = "Follow again"
 
 
-class Pilot:
+class Pilot(Driving):
     """Each tab is a client of its own, so the daemon's lease decides. `seen` is `Sight.seen` as it
     was when the click or the drag arrived.
 
     Attributes:
         buttons: those to show, each with whether it can be pressed.
-        note: why the last thing that the user did came to nothing, or "".
     """
 
     def __init__(
@@ -50,9 +50,9 @@ class Pilot:
         sight: Sight,
         clock: Callable[[], float],
     ) -> None:
+        super().__init__(clock)
         self.buttons: dict[Button, bool] = {}
-        self.note, self._noted_at = "", -math.inf
-        self._connect, self._robot, self._sight, self._clock = connect, robot, sight, clock
+        self._connect, self._robot, self._sight = connect, robot, sight
         self._arm: Client | None = None  # while in control
         self._state: State | None = None  # likewise
         self._groups: dict[str, Arm] = {}  # of `_arm`; a robot that names none is under ""
@@ -81,7 +81,7 @@ class Pilot:
 
     def click(self, button: Button, seen: float) -> None:
         if button is not Button.RELEASE and not self._sight.vouches_for(seen):
-            self._tell(f"{button.value} was ignored, because the page was out of date.")
+            self._ignore_click(button.value)
         elif self.buttons.get(button):
             self.note = ""
             self._attempt(lambda: self._press(button))
@@ -164,22 +164,11 @@ class Pilot:
             else:
                 self._groups[group].servo_twist(twist)
 
-    def _drop_drags(self) -> None:
-        self.end_drags()
-        self._tell("The drag was dropped, because the page was out of date.")
-
-    def _tell(self, note: str) -> None:
-        self.note, self._noted_at = note, self._clock()
-
-    def _attempt(self, action: Callable[[], None]) -> None:
-        try:
-            action()
-        except ControlError as error:
-            self.end_drags()
-            self._tell(error.message)
-            self._contested = error.code == "lease_held"
-            if error.code not in _HARMLESS:
-                self.let_go()
+    def _fail(self, error: ControlError) -> None:
+        super()._fail(error)
+        self._contested = error.code == "lease_held"
+        if error.code not in _HARMLESS:
+            self.let_go()
 
     def _offer_buttons(self) -> None:
         state, now = self._state, self._clock()

@@ -41,6 +41,12 @@ def clamp(value: float, lower: float, upper: float) -> float:
 
 
 @kernel
+def within(value: float, bound: float) -> float:
+    """`value`, between zero and `bound`."""
+    return clamp(value, min(bound, 0.0), max(bound, 0.0))
+
+
+@kernel
 def clamp_length(v: Vector, length: float) -> Vector:
     square = dot(v, v)
     return scale(v, length / math.sqrt(square)) if square > length * length else v

@@ -1,6 +1,6 @@
 """The friction that the robot file declares: of each joint, and of coupled joints' motors."""
 
-from controlsvc.control.algebra import clamp
+from controlsvc.control.algebra import clamp, within
 from controlsvc.jit import kernel
 from controlsvc.layout import JointMatrix, Layout, PerJoint
 from controlsvc.pose import Array
@@ -34,7 +34,7 @@ def friction_to_feed(friction: Friction, i: int, count: int, wanted: Array, actu
     if friction.load_share[i]:
         # So much would undamp a joint that runs by itself. It is fed only to one that is led.
         way = _way(wanted[i], actual[i], friction.turning[i])
-        friction.led[i] = clamp(wanted[i] / friction.turning[i], min(way, 0.0), max(way, 0.0))
+        friction.led[i] = within(wanted[i] / friction.turning[i], way)
         total = friction.led_share * friction.dry[i] * friction.led[i]
     total += friction.viscous[i] * actual[i]
     for m in range(friction.motors):

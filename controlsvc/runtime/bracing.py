@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from controlsvc.control.algebra import clamp
+from controlsvc.control.algebra import clamp, within
 from controlsvc.control.barriers.joint import close_range
 from controlsvc.control.estimation.observer import read_velocity
 from controlsvc.control.estimation.readings import brake_blindly
@@ -93,5 +93,5 @@ def _firm_up(tree: Tree, gate: Gate, i: int, firm: bool) -> None:
         tree.barriers.damping[i] = damping + spring * (tuning.firm_damping[i] - damping)
     elif firm and effort.activity[i] != Activity.FREEDRIVE and tree.observer.present[i]:
         wanted, qd = effort.velocity[i], tree.dynamics.qd[i]
-        stray = clamp(qd, min(wanted, 0.0), max(wanted, 0.0)) - qd
+        stray = within(qd, wanted) - qd
         effort.torque[i] += (1.0 - spring) * more * stray

@@ -7,7 +7,7 @@ of an estimate.
 
 import math
 
-from controlsvc.control.algebra import approach_speed, clamp
+from controlsvc.control.algebra import approach_speed, clamp, within
 from controlsvc.control.barriers.contact import JOINT_PUSH_SHARE
 from controlsvc.control.coupling.pair import Following, Spring
 from controlsvc.control.group import GroupControl
@@ -41,7 +41,7 @@ def follower_law(state: Following, tree: Tree, group: GroupControl, task: Task, 
         friction.led[i] = rubbing / fed if friction.load_share[i] and fed else 0.0
         rubbing += friction.viscous[i] * led
         # Only motion beyond what is wanted is damped in full: the rest could press on an obstacle.
-        kept = clamp(qd, min(wanted, 0.0), max(wanted, 0.0))
+        kept = within(qd, wanted)
         given.push[i] = pull + spring.damping[i] * (led - kept)
         given.support[i] = spring.damping[i] * (kept - qd) + rubbing
         given.acceleration[i], given.damping[i] = reference.qdd[i], spring.in_drive[i]

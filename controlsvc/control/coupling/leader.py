@@ -1,8 +1,8 @@
 """The leader's law: light under a hand, at rest without one, firm where the follower is held."""
 
-from controlsvc.control.algebra import add_product, clamp, clamp6, displacement, placement
+from controlsvc.control.algebra import add_product, clamp, clamp6, displacement, placement, within
 from controlsvc.control.coupling.pair import Feel, Lead
-from controlsvc.control.coupling.reflection import friction_under, within
+from controlsvc.control.coupling.reflection import friction_under
 from controlsvc.control.coupling.smoothing import derive
 from controlsvc.control.task import Task, add_joint_motion, on_task_axes
 from controlsvc.control.tree import Tree

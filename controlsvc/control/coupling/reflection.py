@@ -1,6 +1,6 @@
 """What a leader is to feel of its follower."""
 
-from controlsvc.control.algebra import add_to_joints, clamp
+from controlsvc.control.algebra import add_to_joints, clamp, within
 from controlsvc.control.barriers.contact import allowed_share
 from controlsvc.control.coupling.follower import FED, NUDGE, stretch
 from controlsvc.control.coupling.pair import Feel, Following
@@ -70,12 +70,6 @@ def weigh_feedback(feel: Feel, feedback: float, limited: bool, dt: float) -> Non
     change = dt / _FIRMING if limited else -dt / _SOFTENING
     feel.at_limit = clamp(feel.at_limit + change, 0.0, 1.0) if feedback else 0.0
     feel.share = min(feedback + feel.at_limit * max(_LIMIT_SHARE - feedback, 0.0), feel.bearable)
-
-
-@kernel
-def within(value: float, bound: float) -> float:
-    """`value`, between zero and `bound`."""
-    return clamp(value, min(bound, 0.0), max(bound, 0.0))
 
 
 @kernel

@@ -7,7 +7,7 @@ drives' own springs hold the arm, or gains that are low enough where the drives 
 
 import math
 
-from controlsvc.control.algebra import add_product, clamp
+from controlsvc.control.algebra import add_product, clamp, within
 from controlsvc.control.barriers.contact import allowed_share
 from controlsvc.control.dynamics import Dynamics
 from controlsvc.control.estimation.pace import Pace
@@ -62,7 +62,7 @@ def fallback_law(
             error = clamp((fallback.anchor[i] + wanted * dt - q) * kept_share, -leash, leash)
         fallback.anchor[i], anchored = q + error, anchored or holds
         # Only motion beyond what is wanted is damped in full: the rest could press on an obstacle.
-        kept = clamp(qd, min(wanted, 0.0), max(wanted, 0.0))
+        kept = within(qd, wanted)
         fallback.closing[i] = omega * (omega * error + 2.0 * (wanted - kept))
         fallback.slowing[i] = 2.0 * omega * (kept - qd)
         fallback.push[i] = tuning.hold_stiffness[i] * error + damping * (wanted - kept)

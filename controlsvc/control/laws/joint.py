@@ -1,6 +1,6 @@
 """The laws of joint space. Each drives the joints that its group owns."""
 
-from controlsvc.control.algebra import add_product, clamp, to_task
+from controlsvc.control.algebra import add_product, clamp, to_task, within
 from controlsvc.control.dynamics import Dynamics
 from controlsvc.control.group import GroupControl
 from controlsvc.control.laws.damping import joint_mobility, modal_damping
@@ -43,7 +43,7 @@ def joint_law(
             continue
         away, most = 0.0 if group.spring else reference.q[i] - q[i], tuning.max_joint_error[i]
         wanted = reference.qd[i] + 0.5 * omega * clamp(away, -most, most)  # as for a tool
-        kept = clamp(qd[i], min(wanted, 0.0), max(wanted, 0.0))
+        kept = within(qd[i], wanted)
         lag[i], stray[i] = reference.qd[i] - kept, kept - qd[i]
         # Friction is fed forward to catch up, but not near the goal, where it would hunt.
         effort.velocity[i] = wanted if abs(away) > most else reference.qd[i]

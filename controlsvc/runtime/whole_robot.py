@@ -5,10 +5,11 @@ from collections.abc import Callable, Generator
 import numpy as np
 
 from controlsvc.control.group import Activity, Gains
-from controlsvc.errors import Refused
+from controlsvc.errors import InvalidInput, Refused
 from controlsvc.link.tick import MoveStatus
 from controlsvc.names import Mode
 from controlsvc.pose import Array
+from controlsvc.protocol.description import known_group
 from controlsvc.runtime.added import AddedTasks
 from controlsvc.runtime.allowances import Allowances
 from controlsvc.runtime.assembly import Assembly
@@ -69,6 +70,14 @@ class WholeRobot:
     def steered(self) -> list[Mover]:
         """The groups, and the added tasks."""
         return [*self.movers, *self.added.in_use]
+
+    def mover_named(self, name: str) -> Mover:
+        """Of a group that a command names in a field of its own. Raises Refused."""
+        names = [group.name for group in self.robot.named_groups]
+        try:
+            return self.movers[names.index(known_group(name, names))]
+        except InvalidInput as error:
+            raise Refused(error.message, code=error.code) from None
 
     def plan_of(self, movers: list[Mover]) -> JointPlan:
         """`movers` are one group's, or all."""

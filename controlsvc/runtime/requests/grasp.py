@@ -6,12 +6,11 @@ import numpy as np
 
 from controlsvc.control.group import Activity, Source
 from controlsvc.control.laws.grasp import SLIP
-from controlsvc.errors import InvalidInput, Refused
+from controlsvc.errors import Refused
 from controlsvc.link.tick import MoveStatus
 from controlsvc.names import Hold
 from controlsvc.pose import Array
 from controlsvc.protocol import commands
-from controlsvc.protocol.description import known_group
 from controlsvc.runtime.added import TaskMover
 from controlsvc.runtime.modes import Event
 from controlsvc.runtime.mover import Mover
@@ -29,11 +28,7 @@ _FORCE_AXES = np.repeat((1.0, 0.0), 3)
 def grasp(supervisor: Supervisor, first: str, second: str, squeeze: float) -> None:
     """For two that already hold something, it changes the squeeze."""
     whole = supervisor.whole
-    by_name = {m.group.settings.name: m for m in whole.movers if m.group.settings.name}
-    try:
-        hands = [by_name[known_group(name, by_name)] for name in (first, second)]
-    except InvalidInput as error:
-        raise Refused(error.message, code=error.code) from None
+    hands = [whole.mover_named(name) for name in (first, second)]
     held = next((task for task in whole.added.in_use if {*task.carriers} == {*hands}), None)
     for hand in hands:
         hand.check_mode(Event.CARTESIAN)

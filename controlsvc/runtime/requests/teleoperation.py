@@ -1,10 +1,9 @@
 """Couples a leader and its follower."""
 
-from controlsvc.errors import InvalidInput, Refused, shown
+from controlsvc.errors import Refused, shown
 from controlsvc.names import Phase
 from controlsvc.pose import Array
 from controlsvc.protocol import commands
-from controlsvc.protocol.description import known_group
 from controlsvc.runtime.coupling import Coupling
 from controlsvc.runtime.goals import unpacked
 from controlsvc.runtime.modes import Event
@@ -93,13 +92,12 @@ def _leader(whole: WholeRobot, name: str) -> tuple[Mover | None, int]:
 
 
 def _follower(whole: WholeRobot, name: str | None) -> Mover:
-    names = [group.name for group in whole.robot.named_groups]
-    if name is None and len(whole.movers) > 1:
-        raise Refused(f"Name the follower: one of {', '.join(names)}.", code="missing_group")
-    try:
-        return whole.movers[0 if name is None else names.index(known_group(name, names))]
-    except InvalidInput as error:
-        raise Refused(error.message, code=error.code) from None
+    if name is not None:
+        return whole.mover_named(name)
+    if len(whole.movers) > 1:
+        names = ", ".join(group.name for group in whole.robot.named_groups)
+        raise Refused(f"Name the follower: one of {names}.", code="missing_group")
+    return whole.movers[0]
 
 
 def _check_fit(

@@ -23,7 +23,6 @@ class Press(NamedTuple):
     contact_n: float
     felt_n: float
     ringing_m: float  # from peak to peak, of either tool
-    force_ringing_n: float
 
 
 def eased(seconds: float, duration: float) -> float:
@@ -63,7 +62,7 @@ def press(
     felt = _felt(rig, hand.forces[-len(places) :]) @ -normal
     ringing = np.ptp(places, axis=0).max()
     pressed = contacts @ normal
-    return Press(pressed.mean(), felt.mean(), ringing, np.ptp(_felt(rig, pressed[:, None]))), hand
+    return Press(pressed.mean(), felt.mean(), ringing), hand
 
 
 def watch_tools(rig: Rig, seconds: float) -> tuple[np.ndarray, np.ndarray]:

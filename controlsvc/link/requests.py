@@ -44,7 +44,7 @@ def _optional(inner: _Codec) -> _Codec:
         read, numbers = inner.reader(place), place.data
         return lambda: read() if numbers[0] == numbers[0] else None
 
-    return _Codec(inner.width, lambda value: [nan] if value is None else inner.pack(value), reader)
+    return inner._replace(reader=reader)  # None is not packed: the blank row has NaN there
 
 
 def _choice(values: tuple[Any, ...]) -> _Codec:

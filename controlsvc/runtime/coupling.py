@@ -22,7 +22,7 @@ from controlsvc.runtime.mover import Mover
 from controlsvc.runtime.whole_robot import WholeRobot
 from controlsvc.turns import nearest_turn
 
-LARGEST_GAP = 0.8  # [rad]
+_LARGEST_GAP = 0.8  # [rad]
 _DOUBT = 0.12, 0.04  # of a joint's load: in a file as it is drawn, and in one that is identified
 _WARY = 4.0  # times a tool's threshold for a weak direction: a hand cannot feel one coming
 _DEBOUNCE, _DRAG_LIFE = 0.25, 0.25  # [s]
@@ -126,7 +126,7 @@ class Coupling:
     def _take_follower(self) -> None:
         """What its law has been bearing becomes a stretch of the spring, so it does not sag."""
         tree, steering = self.follower.group.tree, self.follower.steering
-        if steering.held_back and not self.follower.is_coupled:
+        if steering.held_back:
             steering.give_up()
         self.follower.couple(Activity.JOINT, Event.JOINT)
         borne = self.follower.group.control.push_share * tree.observer.cancelled
@@ -210,11 +210,11 @@ class Coupling:
         tree = self.follower.group.tree
         gaps = self._nearest(q) - tree.dynamics.q
         sizes = np.nan_to_num(np.abs(gaps) * tree.tuning.joint_lever / LEVER, nan=math.inf)
-        if sizes[i := int(sizes.argmax())] > LARGEST_GAP:
+        if sizes[i := int(sizes.argmax())] > _LARGEST_GAP:
             joint = self._joints[i]
             unit, most = (
                 "m" if joint.prismatic else "rad",
-                LARGEST_GAP * LEVER / tree.tuning.joint_lever[i],
+                _LARGEST_GAP * LEVER / tree.tuning.joint_lever[i],
             )
             raise Refused(
                 f"The leader would move {joint.name} by {gaps[i]:+.2f} {unit}, and {most:.2g} is "

@@ -2,7 +2,8 @@ import zipfile
 
 import pytest
 
-from tests.release.pins import RELEASES
+from controlsvc import Client
+from tests.release.pins import RELEASES, WITH_LEADERS
 from tests.service.live import running
 
 
@@ -33,4 +34,15 @@ def daemon(tmp_path_factory):
 def two_arms(tmp_path_factory):
     """Today's daemon, for a robot with groups."""
     with running(tmp_path_factory.mktemp("daemon"), "yam_bimanual") as daemon:
+        yield daemon
+
+
+@pytest.fixture(scope="module")
+def led(tmp_path_factory):
+    """Today's daemon, for a robot with leaders and a force sensor. It has recorded an episode."""
+    folder = tmp_path_factory.mktemp("daemon")
+    with running(folder, WITH_LEADERS.robot_source, "--episodes", folder / "demos") as daemon:
+        with Client(daemon.endpoint) as robot:  # until then, the state has less to say of episodes
+            robot.start_episode()
+            robot.end_episode()
         yield daemon

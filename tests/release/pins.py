@@ -19,6 +19,12 @@ class Release(NamedTuple):
     def folder(self):
         return SAMPLES / f"release_{self.version}"
 
+    @property
+    def robot_source(self):
+        """The file that was kept of its robot, or else the shipped name."""
+        path = self.folder / "robot.toml"
+        return path if path.exists() else self.robot
+
     def pinned(self, name):
         return json.loads((self.folder / f"{name}.json").read_text(encoding="utf-8"))
 
@@ -29,10 +35,11 @@ class Release(NamedTuple):
             return path.read_bytes() if path.exists() else None
 
 
-RELEASES = FIRST, WITH_GROUPS, WITH_TASKS = (
+RELEASES = FIRST, WITH_GROUPS, WITH_TASKS, WITH_LEADERS = (
     Release("0.1.0", "yam"),
     Release("0.2.0", "yam_bimanual"),
     Release("0.3.0", "yam_bimanual"),
+    Release("0.4.0", "yam_led"),
 )
 
 

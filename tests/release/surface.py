@@ -2,7 +2,7 @@
 
 Run with a release's own Python, this writes the pins for that release:
 
-    python tests/release/surface.py tests/samples/release_0.3.0
+    python tests/release/surface.py tests/samples/release_0.4.0
 """
 
 import ast
@@ -25,6 +25,7 @@ MODULES = (
     "controlsvc.client",
     "controlsvc.driver",
     "controlsvc.errors",
+    "controlsvc.gym",
     "controlsvc.mechanics",
     "controlsvc.records",
     "controlsvc.robot",
@@ -48,16 +49,25 @@ OTHERS = {
         "DaemonInfo",
         "Description",
         "GripperLimits",
+        "InputDescription",
         "JointLimits",
         "RobotModel",
     ),
-    "controlsvc.protocol.state": ("AddedTask", "Fault", "GripperState", "Move"),
+    "controlsvc.protocol.episodes": ("EpisodeStatus",),
+    "controlsvc.protocol.state": (
+        *("AddedTask", "Coupling", "EpisodeState", "Fault", "GripperState", "InputState"),
+        *("Move", "SensorState"),
+    ),
     "controlsvc.robot": ("build_description",),
 }
 OPERATORS = [
     f"__{name}__" for name in ("array", "call", "enter", "getitem", "iter", "len", "matmul", "next")
 ]
-ENTRY_POINT_GROUPS = ("controlsvc.drivers", "controlsvc.drive_families")
+ENTRY_POINT_GROUPS = (
+    "controlsvc.drivers",
+    "controlsvc.drive_families",
+    "controlsvc.sensor_families",
+)
 
 
 def _ours(thing):

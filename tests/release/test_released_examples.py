@@ -52,6 +52,7 @@ def run(released, monkeypatch, capsys):
             "obstacles.py": "would meet obstacle0",
             "pick_and_place.py": "Holding 20.0 mm",
             "insert_peg.py": "The peg is in",
+            "teleoperate.py": "draw a circle: 75",
         }
     ),
 )

@@ -4,11 +4,11 @@ import zlib
 
 import pytest
 
-from controlsvc.records import load_record
+from controlsvc.records import load_record, read_episode
 from controlsvc.records.replay import replay
 from controlsvc.runtime.controller import Controller
 from tests.cli.shell import controlsvc
-from tests.release.pins import FIRST, SAMPLES, WITH_GROUPS, WITH_TASKS
+from tests.release.pins import FIRST, SAMPLES, WITH_GROUPS, WITH_LEADERS, WITH_TASKS
 
 # The release that made each, its name in the pins, its path, and how far and to what it replays.
 RECORDS = {
@@ -16,6 +16,7 @@ RECORDS = {
     "one_arm": (FIRST, "run", FIRST.folder / "run.mcap", 128, "end"),
     "two_arms": (WITH_GROUPS, "run", WITH_GROUPS.folder / "run.mcap", 117, "end"),
     "tasks": (WITH_TASKS, "run", WITH_TASKS.folder / "run.mcap", 146, "end"),
+    "leaders": (WITH_LEADERS, "run", WITH_LEADERS.folder / "run.mcap", 790, "end"),
 }
 
 
@@ -34,6 +35,14 @@ def contents(record):
 def test_a_released_record_loads_as_the_release_loaded_it(name):
     release, key, path, *_ = RECORDS[name]
     assert contents(load_record(path)) == release.pinned("records")[key]
+
+
+def test_a_released_episode_reads_as_the_release_read_it():
+    episode = read_episode(WITH_LEADERS.folder / "episode.mcap")
+    assert contents(episode.record) == WITH_LEADERS.pinned("records")["episode"]
+    assert (episode.task, episode.success, episode.ending) == ("lift the handle", True, "ended")
+    assert [mark.label for mark in episode.marks] == ["lifted"]
+    assert list(episode.pairs) == [("leader", "follower")]
 
 
 @pytest.mark.parametrize("name", RECORDS)

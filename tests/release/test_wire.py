@@ -10,17 +10,17 @@ import pytest
 import zmq
 
 from controlsvc import Client, State
-from controlsvc.driver import DriverInfo
+from controlsvc.driver import DriverInfo, SensorStatus
 from controlsvc.errors import InvalidInput
 from controlsvc.link.faults import FaultCode
 from controlsvc.link.report import Reporter
 from controlsvc.link.tick import TICK, Cause, MoveStatus
-from controlsvc.names import Law, Limit, Mode
+from controlsvc.names import Law, Limit, Mode, Phase
 from controlsvc.protocol import DEFAULT_ENDPOINT, PROTOCOL, messages
 from controlsvc.protocol.description import DaemonInfo, Description, RobotModel
 from controlsvc.robot import load_robot
-from tests.release.pins import FIRST, RELEASES, WITH_GROUPS, WITH_TASKS
-from tests.service.live import take_home
+from tests.release.pins import FIRST, RELEASES, WITH_GROUPS, WITH_LEADERS, WITH_TASKS
+from tests.service.live import take_home, until
 
 POSE = {"position": [0.4, 0.0, 0.5], "quat_xyzw": [1.0, 0.0, 0.0, 0.0]}
 SIX = [0.0, 0.0, 0.1, 0.0, 0.0, 0.0]
@@ -36,6 +36,14 @@ PAIR = {"first": "left", "second": "right"}
 ENVELOPE = {"id": "a", "lease": "b", "boot_id": "c", "expires": 1.0, "quiet": True}
 BARE = ("enable", "stop", "clear_fault", "freedrive", "describe", "state", "urdf", "renew")
 # Each op's required fields, then its optional ones.
+EPISODE_OPS = {
+    "set_episode_task": ({"task": "lift"}, {}),
+    "start_episode": ({}, {"task": "lift"}),
+    "mark_episode": ({}, {"label": "up"}),
+    "end_episode": ({}, {"success": True}),
+    "episode": ({}, {}),
+    "discard_episode": ({}, {}),
+}
 OPS = {
     **{op: ({}, {}) for op in (*BARE, "release")},
     "disable": ({}, {"force": True}),
@@ -74,19 +82,32 @@ OPS = {
     "set_obstacles": ({"obstacles": []}, {"obstacles": SHAPES}),
     "set_held_object": ({"shapes": []}, {"shapes": SHAPES[1:3]}),
     "allow_contact": (PAIR, {"allowed": False}),
+    # Since 0.4.0.
+    "tare": ({}, {}),
+    "weigh": ({}, {"empty": True}),
+    "teleoperate": (
+        {"leader": "left"},
+        {"follower": "right", "feedback": 0.5, "scale": 2.0, "relative": True},
+    ),
+    "clutch": ({}, {"pressed": False}),
+    "drag": ({"pose": POSE}, {}),
+    **EPISODE_OPS,
 }
 # Since 0.2.0 all others may name a group.
-WITHOUT_GROUP = ("describe", "state", "urdf", "renew", "release", "take_control")
+WITHOUT_GROUP = ("describe", "state", "urdf", "renew", "release", "take_control", *EPISODE_OPS)
 NUMBERED = {
     Mode: "disabled hold cartesian joint freedrive fault lowering torque",
     Law: "full block impedance",
     MoveStatus: "none moving arrived contact replaced stopped faulted timed_out blocked slipped",
     Limit: "position velocity torque torque_rate tool_speed workspace table contact_force "
-    "overload slow_loop payload reach too_fast acceleration clearance",
-    Cause: "none reach limit friction load obstacle no_way",
+    "overload slow_loop payload reach too_fast acceleration clearance ringing",
+    Cause: "none reach limit friction load obstacle no_way held unsteady slow_loop too_heavy",
+    Phase: "none approaching coupled clutched",
+    SensorStatus: "none sound saturated invalid",
     FaultCode: "none overspeed missed_ticks infeasible_limits torque_rate_saturated collision "
     "overheat overload runaway drive_error drive_silent drive_off not_finite internal_error "
-    "bad_reading joint_stuck encoder_reversed wrong_gravity",
+    "bad_reading joint_stuck encoder_reversed wrong_gravity sensor_stale sensor_saturated "
+    "sensor_invalid sensor_implausible leader_silent leader_jumped",
 }
 
 
@@ -156,7 +177,11 @@ def missing(released, today, path=""):
 
 @pytest.mark.parametrize(
     ("release", "robot"),
-    [(FIRST, "daemon"), (FIRST, "two_arms"), (WITH_GROUPS, "two_arms"), (WITH_TASKS, "two_arms")],
+    [
+        (FIRST, "daemon"),
+        *((release, "two_arms") for release in (FIRST, WITH_GROUPS, WITH_TASKS)),
+        (WITH_LEADERS, "led"),
+    ],
     ids=str,
 )
 def test_todays_replies_have_every_released_field(release, robot, request):
@@ -187,6 +212,23 @@ def test_todays_state_has_every_released_field_of_a_task(two_arms):
         task.remove()
     assert reply["state"]["tasks"]
     assert not missing(WITH_TASKS.pinned("replies")["state"]["state"], reply["state"])
+
+
+def test_todays_replies_have_every_released_field_of_a_coupling_and_an_episode(led):
+    replies = WITH_LEADERS.pinned("replies")
+    with Client(led.endpoint) as robot:
+        take_home(robot)
+        robot.teleoperate("leader", "follower")
+        for op in filter(replies.get, EPISODE_OPS):
+            required, optional = EPISODE_OPS[op]
+            reply = robot._session.tell({"op": op, **required, **optional})
+            assert not missing(replies[op], reply, op)
+        until(lambda: robot.state().episode.number == reply["episode"]["number"])
+        until(lambda: robot.state().episode.ending)
+        state = robot._session.ask({"op": "state"})["state"]
+    follower = state["groups"]["follower"]
+    assert all([follower["coupling"], follower["sensor"], state["inputs"], state["episode"]])
+    assert not missing(replies["coupled"]["state"], state)
 
 
 def with_released_client(released, program, *arguments, given=b""):
@@ -255,6 +297,38 @@ with controlsvc.Client(sys.argv[1]) as robot:
     ]
 
 
+@pytest.mark.parametrize("release", RELEASES[3:], ids=str)
+def test_the_released_client_teleoperates_and_records_with_todays_daemon(released, led):
+    program = """
+import sys
+with controlsvc.Client(sys.argv[1]) as robot:
+    robot.take_control(force=True)
+    robot.enable()
+    robot.move_home()
+    arm = robot.group("follower")
+    arm.tare()
+    print(arm.weigh() < 0.1, arm.state().sensor.status, len(robot.state().inputs["gello"].q))
+    robot.teleoperate("leader", "follower")
+    robot.start_episode("lift")
+    robot.clutch()
+    print(arm.state().coupling.phase, robot.end_episode(success=True).saved)
+"""
+    printed = with_released_client(released, program, led.endpoint)
+    assert printed.split() == b"True sound 6 clutched True".split()
+
+
+def test_todays_client_reads_the_released_daemons_coupling_and_episode(monkeypatch):
+    replies = WITH_LEADERS.pinned("replies")
+    state = State.from_wire(replies["coupled"]["state"])
+    follower = state.group("follower")
+    assert (follower.coupling.leader, follower.sensor.status) == ("leader", "sound")
+    assert (len(state.inputs["gello"].q), state.episode.ending) == (6, "ended")
+    with Client(f"ipc://@controlsvc-unused-{os.getpid()}") as arm:
+        monkeypatch.setattr(arm._session, "tell", lambda message: replies[message["op"]])
+        status = arm.episode()
+    assert (status.task, status.marks, status.success) == ("lift", 1, True)
+
+
 def every_kind_of_state(robot="yam"):
     """Today's published maps for each fault and each move's status, with all limits active."""
     robot = load_robot(robot)
@@ -272,7 +346,7 @@ def every_kind_of_state(robot="yam"):
 
 def later(wire):
     """As a later daemon might publish it."""
-    parts = {name: wire[name] | {"new": [1]} for name in ("move", "gripper", "pose")}
+    parts = {name: wire[name] | {"new": [1]} for name in ("move", "gripper", "pose") if wire[name]}
     parts["move"]["status"] = "new"
     if "fault" in wire:  # a group has none of its own
         parts["fault"] = wire["fault"] | {"new": [1], "code": "new"}
@@ -286,8 +360,9 @@ def told(wire):
 
 
 def test_the_released_client_reads_all_that_today_or_a_later_daemon_can_publish(release, released):
-    wires = list(every_kind_of_state(release.robot))
-    assert missing(release.pinned("replies")["state"]["state"], wires[0]) in ([], [".tasks"])
+    wires = list(every_kind_of_state(release.robot_source))
+    lacking = missing(release.pinned("replies")["state"]["state"], wires[0])
+    assert lacking in ([], [".tasks"], [".episode"])  # the gateway adds that, given a folder
     wires.append(later(wires[0]))
     program = """
 import sys, msgspec
@@ -300,7 +375,7 @@ sys.stdout.buffer.write(msgspec.json.encode(told))
 
 
 def test_todays_client_reads_a_later_daemons_state(release):
-    wire = later(next(every_kind_of_state(release.robot)))
+    wire = later(next(every_kind_of_state(release.robot_source)))
     state = State.from_wire(wire)
     assert [state.mode, state.fault.code, state.move.status, list(state.limits)] == told(wire)
 

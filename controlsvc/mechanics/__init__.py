@@ -20,12 +20,14 @@ if TYPE_CHECKING:
     from controlsvc.mechanics.model import Model
     from controlsvc.mechanics.numerical_ik import Unreachable, inverse_kinematics, is_reachable
     from controlsvc.mechanics.operational_space import RankLoss
+    from controlsvc.mechanics.rolling import Car, WheeledBase, pose_after
     from controlsvc.mechanics.serial321 import Serial321
     from controlsvc.mechanics.simulation import runge_kutta, simulate
     from controlsvc.mechanics.symbolic import equations_of_motion
     from controlsvc.mechanics.transforms import Transforms, impedance_at
 
 __all__ = [
+    "Car",
     "Contact",
     "Description",
     "Hold",
@@ -40,12 +42,14 @@ __all__ = [
     "Transforms",
     "Transmission",
     "Unreachable",
+    "WheeledBase",
     "contact_dynamics",
     "equations_of_motion",
     "impedance_at",
     "inverse_kinematics",
     "is_reachable",
     "member_dynamics",
+    "pose_after",
     "read_urdf",
     "remove_drift",
     "runge_kutta",
@@ -63,6 +67,7 @@ _LAZY_MODULES = (
     "transforms",
     "numerical_ik",
     "serial321",
+    "rolling",
     "symbolic",
 )
 

@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from controlsvc.config.checking import check_table
+from controlsvc.config.checking import Problem, check_table, file_error
+from controlsvc.config.driven import driven_robot as driven_robot
+from controlsvc.config.driven import rolling_robot as rolling_robot
 from controlsvc.config.files import read_values
 from controlsvc.config.schema import FORMAT_VERSION, Rate, Robot, RobotFile
 from controlsvc.errors import InvalidInput, RobotFileError, shown
@@ -46,6 +48,9 @@ def load_robot(
                 "Leave out --tool, and set `tool` in the group's table."
             )
         return resolve_groups(values, path, rate_hz)
+    elif "base" in values:
+        remedy = 'A rolling base carries groups. Add one, as [groups.arm] with robot = "FILE".'
+        raise file_error(str(path), Problem("base", {}, remedy))
     else:
         settings = check_table(str(path), "", values, RobotFile)
     if rate_hz is not None:

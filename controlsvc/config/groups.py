@@ -50,7 +50,7 @@ class Included(RobotFile, frozen=True, kw_only=True):
     """A group from another robot file, any key of which it may override."""
 
     robot: str
-    base: Offset = Offset()
+    base: Offset = Offset()  # type: ignore[assignment]  # where it is mounted
 
 
 def check_grouped(source: str, values: Values) -> None:
@@ -119,6 +119,9 @@ def _problems(values: Values) -> Iterator[Problem]:
         yield from _group_name_problems(key, name, groups)
         if not isinstance(table, dict):
             yield Problem(key, table, f"Give a table: [{key}], with `robot` or `tool` under it.")
+        elif isinstance(table.get("base"), dict) and {"kind", "wheels"} & {*table["base"]}:
+            remedy = "This says where the group is mounted. A robot has one rolling base: [base]."
+            yield Problem(f"{key}.base", {}, remedy)
         elif "robot" in table or "tool" not in table:
             yield from partial_problems(key, without(ungripped(table), *_WHOLE_ROBOT), Included)
             for field, value in only(table, *_WHOLE_ROBOT).items():

@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
+from controlsvc.config.base import BASE_GROUP, BaseSettings
 from controlsvc.config.control import ControlSettings, LimitSettings
 from controlsvc.config.hardware import (
     BusSettings,
@@ -109,6 +110,7 @@ class RobotFile(Table, frozen=True, kw_only=True):
     handle: HandleSettings | None = None
     leaders: dict[str, LeaderSettings] = {}
     sensors: dict[str, SensorSettings] = {}
+    base: BaseSettings | None = None
     groups: dict[str, dict[str, Any]] = {}  # as written; `Robot.groups` has them checked
 
 
@@ -180,6 +182,9 @@ class Robot(msgspec.Struct, frozen=True, kw_only=True):
     base: Offset = Offset()  # of a group that `alone` has made a robot
     simulation_only: bool = False  # a bare URDF: its limits are guesses that no real arm may get
     warnings: tuple[str, ...] = ()  # sentences on what looks like a placeholder
+    # Of a rolling base. One or the other begins `joints`, as the first group: see driven.py.
+    coordinates: tuple[Joint, ...] = ()
+    wheels: tuple[Joint, ...] = ()  # their motors; a caster's steering, and then its rolling
 
     @property
     def joint_names(self) -> tuple[str, ...]:
@@ -193,6 +198,11 @@ class Robot(msgspec.Struct, frozen=True, kw_only=True):
         tables = {name: getattr(self.settings, name) for name in (*GROUP_TABLES, "variant")}
         joints, tool = tuple(range(len(self.joints))), self.settings.tool or ""
         return (Group(name="", joints=joints, tool=tool, base=self.base, **tables),)
+
+    @property
+    def arms(self) -> tuple[Group, ...]:
+        """The groups, less a rolling base."""
+        return self.groups[self.settings.base is not None :]
 
     @property
     def inputs(self) -> tuple[Input, ...]:
@@ -238,10 +248,15 @@ class Robot(msgspec.Struct, frozen=True, kw_only=True):
                 for name, leader in whole.leaders.items()
                 if leader.follower in (group.name, None)
             },
+            base=None,
             groups={},
             **{name: getattr(group, name) for name in (*GROUP_TABLES, "variant")},
         )
-        return replace(self, settings=settings, joints=joints, named_groups=(), base=group.base)
+        arm = replace(self, settings=settings, joints=joints, named_groups=(), base=group.base)
+        if whole.base is None:
+            return arm
+        urdf = self.urdf if group.name == BASE_GROUP else whole.base.parked(self.urdf)
+        return replace(arm, urdf=urdf, coordinates=(), wheels=())
 
     def shared_joints(self, group: Group) -> int:
         """How many of `group`'s joints are another's too. They are its first."""

@@ -46,6 +46,7 @@ def with_one_bus_a_device(robot: Robot, parts: Sequence[Part]) -> Robot:
         robot,
         settings=settings,
         joints=tuple(moved(joint) for joint in robot.joints),
+        wheels=tuple(moved(motor) for motor in robot.wheels),
         named_groups=tuple(
             replace(g, gripper=g.gripper and moved(g.gripper)) for g in robot.groups
         ),
@@ -76,6 +77,10 @@ def _drives(robot: Robot) -> Iterator[tuple[str, str, DriveSettings]]:
     for joint in robot.joints:
         if joint.drive:
             yield shown(joint.name), f"{subkey('joints', joint.name)}.drive", joint.drive
+    for motor in robot.wheels:
+        if motor.drive:
+            key = "base.wheels.{}.{}.drive".format(*motor.name.rsplit("_", 1))
+            yield shown(motor.name), key, motor.drive
     for group in robot.groups:
         if group.gripper and group.gripper.drive:
             key = f"groups.{group.name}.gripper.drive"

@@ -10,6 +10,7 @@ from controlsvc.config.schema import GROUP_TABLES, Robot
 from controlsvc.config.table import MAX_JOINTS
 from controlsvc.errors import shown
 from controlsvc.loading.arm import naming
+from controlsvc.loading.base import on_base
 from controlsvc.loading.branches import resolve_branches, too_many_joints
 from controlsvc.loading.buses import idle_buses, with_one_bus_a_device
 from controlsvc.loading.finding import beside, urdf_beside
@@ -37,7 +38,7 @@ def resolve_groups(values: Values, path: Path, rate_hz: float | None = None) -> 
         if "gravity" not in values:
             values = values | default_gravity(description, warnings)
     parts = _parts(values, path, rate_hz)
-    flat = _flattened(values, parts, source)
+    flat = without(_flattened(values, parts, source), "base")
     rates = [part.robot.settings.rate_hz for part in parts]
     if has_branches and "rate_hz" in values:
         rates.append(values["rate_hz"])
@@ -50,8 +51,10 @@ def resolve_groups(values: Values, path: Path, rate_hz: float | None = None) -> 
         robot = resolve_branches(flat, source, urdf, braked=values.get("brakes", False))
     simulation = merged_simulation(robot, parts, values.get("simulation", {}))
     settings = replace(robot.settings, simulation=simulation, groups=values["groups"])
-    refuse(source, idle_buses(robot, parts, values))
     robot = replace(robot, settings=settings, warnings=(*robot.warnings, *warnings))
+    if "base" in values:
+        robot = on_base(robot, values["base"])
+    refuse(source, idle_buses(robot, parts, values))
     return with_one_bus_a_device(robot, parts)
 
 

@@ -107,6 +107,8 @@ def _read(path: Path, key: str, named: str) -> tuple[Path, Values]:
     if found.suffix.lower() in URDF_SUFFIXES:
         raise refusal("Give a robot file. `controlsvc init` writes one for this URDF or MJCF.")
     values = read_values(found)
+    if "base" in values:
+        raise refusal("That file has a rolling base, and a robot has one. Name the file of an arm.")
     if not values.get("groups"):
         return found, values
     if loop := _loop([path, found], set()):

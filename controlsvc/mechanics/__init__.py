@@ -16,6 +16,7 @@ if TYPE_CHECKING:
         remove_drift,
         touch_down,
     )
+    from controlsvc.mechanics.floating import FloatingBase
     from controlsvc.mechanics.held_member import Hold, Member, member_dynamics
     from controlsvc.mechanics.model import Model
     from controlsvc.mechanics.numerical_ik import Unreachable, inverse_kinematics, is_reachable
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from controlsvc.mechanics.rolling import Car, WheeledBase, pose_after
     from controlsvc.mechanics.serial321 import Serial321
     from controlsvc.mechanics.simulation import runge_kutta, simulate
+    from controlsvc.mechanics.stance import Foot, stance_dynamics, stance_space, stance_torques
     from controlsvc.mechanics.symbolic import equations_of_motion
     from controlsvc.mechanics.transforms import Transforms, impedance_at
 
@@ -30,6 +32,8 @@ __all__ = [
     "Car",
     "Contact",
     "Description",
+    "FloatingBase",
+    "Foot",
     "Hold",
     "IndeterminateContact",
     "Joint",
@@ -54,6 +58,9 @@ __all__ = [
     "remove_drift",
     "runge_kutta",
     "simulate",
+    "stance_dynamics",
+    "stance_space",
+    "stance_torques",
     "touch_down",
 ]
 
@@ -68,6 +75,8 @@ _LAZY_MODULES = (
     "numerical_ik",
     "serial321",
     "rolling",
+    "floating",
+    "stance",
     "symbolic",
 )
 

@@ -11,6 +11,9 @@ from urllib.parse import unquote
 from controlsvc.errors import ModelError
 from controlsvc.mechanics.description import Description
 
+FREE_JOINT = "It is a free joint, and the arm's base must be fixed. Remove it."
+"""The refusal that a free joint carries, and that `FloatingBase` knows it by."""
+
 
 def read_mjcf(path: Path, text: str) -> Description:
     """The robot in `text`, which is the file at `path`; or ModelError.

@@ -8,12 +8,13 @@ import numpy as np
 
 from controlsvc.errors import shown
 from controlsvc.mechanics.description import FromMjcf, Joint, Mimic
+from controlsvc.mechanics.mjcf import FREE_JOINT
 from controlsvc.mechanics.mjcf.actuators import actuators_on, torque_limit
 from controlsvc.pose import Array, Pose
 
 _Joint, _Equality = mujoco.mjtJoint, mujoco.mjtEq
 _UNSUPPORTED = {
-    _Joint.mjJNT_FREE: "It is a free joint, and the arm's base must be fixed. Remove it.",
+    _Joint.mjJNT_FREE: FREE_JOINT,
     _Joint.mjJNT_BALL: "It is a ball joint. Write it as three hinges, or name a tool before it.",
 }
 

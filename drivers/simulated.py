@@ -5,6 +5,7 @@ from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 
+from controlsvc.config.driven import driven_robot
 from controlsvc.config.hardware import GripperSettings
 from controlsvc.config.schema import Robot
 from controlsvc.driver import (
@@ -85,6 +86,7 @@ class SimulatedDriver(Driver):
     engine: ClassVar[Literal["sim", "mujoco"]]
 
     def __init__(self, robot: Robot, options: DriverOptions, *, flaws: Flaws | None = None) -> None:
+        robot = driven_robot(robot)
         super().__init__(robot, options)
         flaws = flaws_of(robot, options.plant) if flaws is None else flaws
         count = len(robot.joints)

@@ -29,11 +29,18 @@ def make_plant(
             "The built-in physics has no scenes. Choose mujoco, or leave out the scene.",
             code="bad_scene",
         )
+    rolls = robot.settings.base is not None
+    if rolls and scene is not None:
+        raise InvalidInput(
+            "A rolling base cannot be put in a scene. Leave out the scene: it has its own floor.",
+            code="bad_scene",
+        )
     # Each engine takes a while to import, and MuJoCo is optional.
     if engine == "sim":
         from .built_in import BuiltInPlant
+        from .rolling.built_in import BuiltInRollingPlant
 
-        return BuiltInPlant(robot, flaws)
+        return BuiltInRollingPlant(robot, flaws) if rolls else BuiltInPlant(robot, flaws)
     if engine != "mujoco":
         raise InvalidInput(f"There is no engine {shown(engine)}. Choose sim or mujoco.")
     try:
@@ -46,6 +53,10 @@ def make_plant(
             + (", or use the built-in physics with --driver sim." if scene is None else ""),
             code="missing_extra",
         ) from None
+    if rolls:
+        from .rolling.on_mujoco import MujocoRollingPlant
+
+        return MujocoRollingPlant(robot, flaws)
     if scene is None:
         return MujocoPlant(robot, flaws)
     from .scene.plant import ScenePlant

@@ -38,6 +38,7 @@ def as_mjcf(
     payloads: Sequence[Payload],
     surfaces: Sequence[Surface],
     gears: Gears | None = None,
+    chain: Chain | None = None,
 ) -> str:
     """MJCF with an actuator a joint, a body a tool, and two tendons for each tool and surface.
 
@@ -45,7 +46,7 @@ def as_mjcf(
     for the play follows each drive's. Surface i is the geom surface{i}.
     """
     settings = robot.settings
-    chain = Chain(build_description(robot), settings.tool, [group.tool for group in robot.groups])
+    chain = chain or Chain(build_description(robot), settings.tool, [g.tool for g in robot.groups])
     root = Element("mujoco")
     SubElement(root, "compiler", angle="radian", boundmass="1e-12", boundinertia="1e-14")
     option = SubElement(root, "option", gravity=_text(settings.gravity), integrator="implicitfast")

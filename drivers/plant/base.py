@@ -300,7 +300,8 @@ def _stops(robot: Robot) -> Array:
     in_urdf = read_urdf(robot.urdf).joints
     stops = []
     for joint in robot.joints:
-        ends = [joint.lower, joint.upper, in_urdf[joint.name].lower, in_urdf[joint.name].upper]
+        widest = in_urdf.get(joint.name, joint)  # a wheel is in no URDF
+        ends = [joint.lower, joint.upper, widest.lower, widest.upper]
         known = [end for end in ends if end is not None]
         stops.append((min(known), max(known)))
     return np.array(stops)

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from controlsvc.config.schema import Payload, Robot
+from controlsvc.config.simulation import Surface
 from controlsvc.mechanics import Model
 from controlsvc.mechanics.surfaces import SurfaceRecord
 from controlsvc.pose import Array
@@ -77,7 +78,7 @@ class BuiltInPlant(Plant):
             own, joints = slice(tree.count), tree.joints[: tree.count]
             tree.coulomb[own], tree.viscous[own] = self._coulomb[joints], self._viscous[joints]
         if self._gears is not None:
-            self._trains = np.concatenate([_train(self._gears, tree) for tree, _ in self._models])
+            self._trains = np.concatenate([train_of(self._gears, tree) for tree, _ in self._models])
 
     def _build(self) -> None:
         armature = self._armature if self._gears is None else self._gears.link_armature
@@ -91,11 +92,7 @@ class BuiltInPlant(Plant):
             links["armature"] = armature[tree.joints[: tree.count]]
             self._loaded.append((tree.joints[: tree.count], model))
             tree.array["links"][0, : tree.count] = links
-        self._planes: NDArray[Any] = np.zeros(len(self._surfaces), SurfaceRecord.dtype)
-        for index, surface in enumerate(self._surfaces):
-            plane = SurfaceRecord(self._planes[index, None])
-            plane.point[:], plane.normal[:] = surface.point, surface.unit_normal
-            plane.friction = surface.friction
+        self._planes = planes_of(self._surfaces)
 
     def _gravity_torque(self, link_q: Array) -> Array:
         torque = np.zeros_like(link_q)
@@ -112,7 +109,16 @@ class BuiltInPlant(Plant):
             integrate_geared(trees, self._trains, planes, self.table, self._plays, *inputs)
 
 
-def _train(gears: Gears, tree: Tree) -> NDArray[Any]:
+def planes_of(surfaces: tuple[Surface, ...]) -> NDArray[Any]:
+    planes = np.zeros(len(surfaces), SurfaceRecord.dtype)
+    for index, surface in enumerate(surfaces):
+        plane = SurfaceRecord(planes[index, None])
+        plane.point[:], plane.normal[:] = surface.point, surface.unit_normal
+        plane.friction = surface.friction
+    return planes
+
+
+def train_of(gears: Gears, tree: Tree) -> NDArray[Any]:
     """(1,): the `GearTrain` of `tree`."""
     train, count = GearTrain(), tree.count
     joints = tree.joints[:count]

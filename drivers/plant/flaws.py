@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 import msgspec
 import numpy as np
 
+from controlsvc.config.driven import driven_robot
 from controlsvc.config.links import LinkSettings
 from controlsvc.config.motors import motor_figures
 from controlsvc.config.schema import Robot
@@ -20,6 +21,7 @@ _ROUGH_COULOMB, _ROUGH_VISCOUS = 0.015, 0.005
 # Where a joint has no armature, the geared plant's is this [kg m²] for each N m of rated torque,
 # as in a YAM's wrist. It rings near 100 Hz.
 _GEARED_ARMATURE = 6e-4
+_ROUGH_RADII = 1.004, 0.997, 1.002, 0.999, 1.003  # over the file's, wheel by wheel
 
 _Figure: TypeAlias = float | tuple[float, ...]  # all joints', or each one's
 
@@ -51,6 +53,7 @@ class Flaws(msgspec.Struct, frozen=True, kw_only=True):
     position_step: _Figure = 0.0  # where no emulated drive sets the readings'
     velocity_step: _Figure = 0.0
     joint_stops: bool = True
+    wheel_radius_scale: _Figure = 1.0  # all wheels', or each one's
     # What the two scales multiply, where that is not the file's.
     armature: tuple[float, ...] | None = None
     links: dict[str, LinkSettings] | None = None
@@ -67,6 +70,7 @@ class Flaws(msgspec.Struct, frozen=True, kw_only=True):
 
 def flaws_of(robot: Robot, plant: PlantName) -> Flaws:
     """The flaws that `--plant` names."""
+    robot = driven_robot(robot)
     if plant == "exact":
         return Flaws(backlash=None if robot.per_joint("backlash").any() else 0.0)
     if plant not in ("rough", "geared"):
@@ -77,6 +81,8 @@ def flaws_of(robot: Robot, plant: PlantName) -> Flaws:
 
 def _rough_figures(robot: Robot) -> dict[str, Any]:
     figures = msgspec.structs.asdict(robot.settings.simulation.rough)
+    if base := robot.settings.base:
+        figures["wheel_radius_scale"] = tuple(np.resize(_ROUGH_RADII, len(base.wheels)).tolist())
     fallback = {}
     declares_friction = any(joint.coulomb or joint.viscous for joint in robot.joints)
     if before_fit := robot.settings.simulation.before_fit:

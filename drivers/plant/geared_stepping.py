@@ -20,6 +20,7 @@ from controlsvc.pose import Array
 
 from .base import PLAY, PLAY_VELOCITY, QD, STIFFNESS, STILL, Q
 from .gear_train import Gear, GearTrain
+from .no_slip import forbid_slip
 from .rotors import accelerate_rotors
 from .stepping import MAX_STEP_S, find_forces, give_out, take_in
 from .tree import Tree
@@ -71,6 +72,8 @@ def _step(
         gear = train.gears[i]
         tree.q[i], tree.qd[i] = gear.link_q + 0.5 * step * gear.link_qd, gear.link_qd
     find_forces(tree, on_tools)
+    if tree.footing.wheels.count:
+        forbid_slip(tree.footing, tree.q, tree.qd, step, tree.mass, tree.force)
     _invert_mass(tree, train)
     if len(surfaces) > 0:
         _place_tips(tree, train)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from controlsvc.config.schema import Robot
 from controlsvc.errors import DriverError
+from controlsvc.mechanics.chain import Chain
 from controlsvc.pose import Array
 
 from .as_mjcf import MAX_STEP_S, as_mjcf, tangents
@@ -27,6 +28,7 @@ class MujocoPlant(Plant):
 
     _prefix = ""  # of the robot's names in the model
     _max_step = MAX_STEP_S
+    _chain: Chain | None = None  # in place of the robot's own
 
     def __init__(self, robot: Robot, flaws: Flaws) -> None:
         super().__init__(robot, flaws)
@@ -60,6 +62,7 @@ class MujocoPlant(Plant):
             payloads=[tool.payload for tool in self.tools],
             surfaces=self._surfaces,
             gears=self._gears,
+            chain=self._chain,
         )
 
     def _compile(self) -> mujoco.MjModel:

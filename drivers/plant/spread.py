@@ -4,6 +4,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import asdict, replace
 
+from controlsvc.config.driven import driven_robot
 from controlsvc.config.schema import Robot
 from controlsvc.errors import InvalidInput, shown
 
@@ -32,7 +33,7 @@ class Spread(msgspec.Struct, frozen=True, kw_only=True):
 
     def draw(self, robot: Robot, flaws: Flaws, seed: int) -> Flaws:
         """`flaws` with their figures drawn anew. The same seed gives the same ones."""
-        random = np.random.default_rng(seed)
+        robot, random = driven_robot(robot), np.random.default_rng(seed)
 
         def each(name: str, share: float) -> tuple[float, ...]:
             figures = flaw_per_joint(robot, flaws, name)

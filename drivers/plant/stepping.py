@@ -35,6 +35,7 @@ from .base import (
     VELOCITY,
     Q,
 )
+from .no_slip import forbid_slip
 from .tree import Tip, Tree
 
 MAX_STEP_S = 0.001
@@ -125,6 +126,8 @@ def _step(tree: Tree, surfaces: Rows[SurfaceRecord], on_tools: Array, step: floa
     find_forces(tree, on_tools)
     for i in range(count):
         _pose_joint(tree, i, step)
+    if tree.footing.wheels.count:
+        forbid_slip(tree.footing, tree.q, table[QD], step, tree.mass, tree.force)
     for attempt in range(_MOST_PASSES):
         _solve(tree, step)
         if len(surfaces) > 0:

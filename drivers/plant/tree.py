@@ -10,6 +10,7 @@ from controlsvc.mechanics.records import BodyRecord, FrameRecord, LinkRecord
 from controlsvc.pose import Array
 
 from .base import EXTERNAL
+from .no_slip import Footing
 
 _Integers: TypeAlias = Annotated[NDArray[np.int64], JOINTS]
 _ROWS = EXTERNAL + 1
@@ -39,6 +40,7 @@ class Tree(Layout):
     stops: Annotated[Array, JOINTS, 2]
     links: Annotated[Rows[LinkRecord], JOINTS]
     tips: Annotated[Rows[Tip], GROUPS]
+    footing: Footing
     # Kept from step to step, as first guesses.
     regime: _Integers
     saturation: _Integers  # -1, 0 or 1: the drive is at its cap

@@ -11,6 +11,7 @@ from controlsvc.pose import Array, Pose
 from controlsvc.robot import build_description, build_model, carried_by, links_beyond
 
 from ..plant import Plant
+from ..plant.rolling.plant import RollingPlant
 from .family import Reading
 
 _LEVERS = np.array([1.0, 1.0, 1.0, 0.02, 0.02, 0.02])  # from a force's flaws to a moment's
@@ -111,6 +112,8 @@ class SimulatedSensor:
         if not np.isfinite(q + qd).all():
             return np.full(6, np.nan)
         pose, twist = self._model.pose(q), self._model.twist(q, qd)
+        if isinstance(plant, RollingPlant):
+            pose, twist = plant.in_world(pose, twist)
         change, self._time, self._twist = (twist - self._twist) / (now - self._time), now, twist
         # From here on in the sensor's axes: a row times `axes` is turned into them.
         axes, tip = pose.rotation @ self._tool_frame.rotation.T, self._tool_frame.position

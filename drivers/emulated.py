@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 from msgspec.structs import replace
 
+from controlsvc.config.driven import driven_robot
 from controlsvc.config.schema import Robot
 from controlsvc.driver import DriveCommand, Driver, DriverInfo, DriverOptions, Sample
 
@@ -52,7 +53,7 @@ class EmulatedDriver(Driver):
         flaws: Flaws | None = None,
         truth: Robot | None = None,
     ) -> None:
-        super().__init__(robot, replace(options, devices={}))
+        super().__init__(driven_robot(robot), replace(options, devices={}))
         self._wiring = Wiring(robot)
         self._has_inputs = bool(robot.inputs)
         truth = truth or robot

@@ -12,7 +12,7 @@ import numpy as np
 from controlsvc.config.schema import Robot
 from controlsvc.driver import Driver
 from controlsvc.errors import ControlError
-from controlsvc.robot import build_model
+from controlsvc.robot import build_model, driven_robot, rolling_robot
 from controlsvc.runtime.realtime import Metronome, enter_realtime
 from controlsvc.text import fixed
 from controlsvc_drivers.bench import Bench
@@ -47,6 +47,7 @@ def file(robot: Robot) -> Iterator[Finding]:
 
 
 def model(robot: Robot) -> Iterator[Finding]:
+    robot = rolling_robot(robot)
     try:
         built = build_model(robot)
     except ControlError as error:
@@ -67,7 +68,7 @@ def model(robot: Robot) -> Iterator[Finding]:
 
 
 def buses(robot: Robot, devices: dict[str, str]) -> Iterator[Finding]:
-    if not any(joint.drive for joint in robot.joints):
+    if not any(joint.drive for joint in driven_robot(robot).joints):
         remedy = "For a real arm, add [buses.NAME] and each joint's drive: see docs/hardware.md."
         yield Finding("buses", "warning", "it has no drives, so it can only be simulated", remedy)
         return

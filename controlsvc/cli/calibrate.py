@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
+import numpy as np
 import typer
+from msgspec.structs import replace
 from rich.table import Table
 
 from controlsvc.cli import _options as shared
@@ -15,6 +17,7 @@ from controlsvc.config.files import read_toml, update_robot_file
 from controlsvc.config.schema import Group, Robot
 from controlsvc.driver import DriverOptions
 from controlsvc.errors import ControlError, InvalidInput, escaped
+from controlsvc.pose import Array
 from controlsvc.robot import load_robot, own_robot_file
 from controlsvc_drivers.hardware import HardwareDriver
 from controlsvc_drivers.hardware.calibration import (
@@ -76,7 +79,7 @@ def command(
         path = None if no_write else own_robot_file(whole)
         return _leader(whole, leader, pose, shared.bus_devices(bus), path, yes, json)
     loaded, devices = narrowed(whole, shared.chosen_groups(whole, group), shared.bus_devices(bus))
-    posture = None if pose is None else shared.posture("--pose", pose, loaded)
+    posture = None if pose is None else _posture(pose, loaded)
     devices = {bus: device for bus, device in devices.items() if bus not in loaded.settings.sensors}
     driver = HardwareDriver(without_limits(loaded), DriverOptions(devices=devices))
     path = None if no_write else own_robot_file(loaded)
@@ -105,6 +108,15 @@ def command(
         "grippers": {name: figures for name, figures in grippers.items() if name},
     }
     _conclude(path, changes, figures, yes, json)
+
+
+def _posture(text: str, robot: Robot) -> Array:
+    """`--pose` is the arms'. A base's casters are always put at zero."""
+    wheels = len(robot.wheels)
+    if wheels == len(robot.joints):
+        raise InvalidInput("--pose is for an arm: casters are put at zero. Leave it out.")
+    arms = replace(robot, joints=robot.joints[wheels:])
+    return np.pad(shared.posture("--pose", text, arms), (wheels, 0))
 
 
 def _leader(

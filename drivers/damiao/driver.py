@@ -62,7 +62,12 @@ class DamiaoChain(Chain[DamiaoOptions]):
             figures = drive.options.figures
             drive.max_torque = figures.torque_range
             drive.max_stiffness, drive.max_damping = codec.STIFFNESS.high, codec.DAMPING.high
-            drive.wrap, drive.turn = 2 * figures.position_range, math.tau
+            # Its position counts on, and the frame keeps the low 16 bits of the code.
+            drive.wrap, drive.turn = (
+                (1 << 16) * self._units[reply_id].scales.position.step,
+                math.tau,
+            )
+            drive.velocity_range = figures.velocity_range
 
     def traffic(self) -> Traffic:
         frames = [(0, 8)] * len(self.drives)

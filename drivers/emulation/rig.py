@@ -47,7 +47,7 @@ class Rig:
         scene: str | None = None,
     ) -> None:
         wiring = Wiring(robot, devices)
-        self.now = 0.0
+        robot, self.now = wiring.robot, 0.0
         self.plant = make_plant(engine, robot, flaws, scene)
         self.plant.q[:] = robot.per_joint("rest")
         self.drives: dict[str, EmulatedDrive[Any]] = {}  # by joint's or gripper's name

@@ -30,6 +30,7 @@ class Drive(Generic[Options]):
         self.key = key  # of its table in the robot file
         self.bus_key = subkey("buses", settings.bus)  # and of its bus's
         self.gripper = key == "gripper.drive"
+        self.rolls = False  # it rolls a wheel, so only the steps of its position count
         self.settings = settings
         self.id = settings.id
         self.options = options
@@ -42,6 +43,7 @@ class Drive(Generic[Options]):
         self.max_torque = math.inf
         self.max_stiffness = 0.0
         self.max_damping = 0.0
+        self.velocity_range = math.inf  # of its readings
         self.weakens_at = math.inf  # [°C] above which it cuts its torque, or switches off
         self.wrap: float | None = None  # the period of its reported position
         self.turn: float | None = None  # after a power cycle it knows its position modulo this
@@ -133,7 +135,7 @@ class Drive(Generic[Options]):
 
     def restarted(self) -> None:
         """It has lost power, and with that its turns; or its position, unless it is `absolute`."""
-        self.jumped |= bool(self.turn) or not self.absolute
+        self.jumped |= not self.rolls and (bool(self.turn) or not self.absolute)
 
     def move_origin(self, distance: float) -> None:
         self.shift += distance
@@ -215,9 +217,10 @@ class Drive(Generic[Options]):
         """Take a jump while off for a power cycle. Where it last was is the best guess."""
         step -= self._made_up
         self._believe()
-        self.jumped = True
-        self.wraps = 0
+        self.jumped = not self.rolls
         if self.turn:
-            self.shift -= round(step / self.turn) * self.turn
+            odd = math.remainder(self.wraps * (self.wrap or 0.0), self.turn)  # it has forgotten
+            self.shift -= odd + round((step - odd) / self.turn) * self.turn
         elif not self.absolute:
             self.shift -= step
+        self.wraps = 0

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
+from controlsvc.config.driven import driven_robot
 from controlsvc.config.schema import Group, Robot
 from controlsvc.driver import Driver
 from controlsvc.errors import DriverError
@@ -18,6 +19,7 @@ from .identity import prove_variant, refuse_mirror_image
 from .look_alikes import Lineup
 from .places import Place, joint_place
 from .posing import TRIES, Instruction, Posing
+from .wheel_calibration import calibrate_wheels
 from .wiring import Wiring
 
 _TURN, _SLIDE = 0.4, 0.04  # [rad], [m]: how far a joint is asked to move
@@ -35,6 +37,7 @@ class Calibration(NamedTuple):
 
 def without_limits(robot: Robot) -> Robot:
     """`robot` with joints that may be anywhere, as for an arm to calibrate. Never switch it on."""
+    robot = driven_robot(robot)
     joints = tuple(replace(joint, lower=-math.inf, upper=math.inf) for joint in robot.joints)
     return replace(robot, joints=joints, settings=replace(robot.settings, sensors={}))
 
@@ -49,18 +52,22 @@ def calibrate(
     Args:
         driver: unopened. It is opened as `uncalibrated`, and stays so.
         follow: returns once the instruction has been carried out.
-        pose: a posture that the arm can be put in exactly; by default its rest pose.
+        pose: a posture that the arm can be put in exactly; by default its rest pose. It is one of
+            `driven_robot`, with a base's wheels at zero.
     """
+    robot = driven_robot(robot)
     pose = robot.per_joint("rest") if pose is None else pose
     wiring = Wiring(robot, driver.options.devices)
     transmission, drives = wiring.transmission, wiring.joints
     old = np.array([drive.settings.sign for drive in drives])
     flips, origin = np.zeros((2, len(drives)))
-    lineups = [Lineup(robot, group) for group in robot.groups]
+    lineups = [Lineup(robot, group) for group in robot.arms]
 
     with reading_only(driver) as bench:
         posing = Posing(wiring, bench, follow)
-        for group, lineup in zip(robot.groups, lineups, strict=True):
+        if wheels := len(robot.wheels):
+            flips[:wheels], origin[:wheels] = calibrate_wheels(posing, robot.groups[0])
+        for group, lineup in zip(robot.arms, lineups, strict=True):
             joints, at_pose = list(group.joints), _begin(posing, group, lineup, pose)
             for index in posing.joints_of(group):
                 if not flips[index]:  # a shared joint is done with the first group that has it
@@ -70,6 +77,8 @@ def calibrate(
             refuse_mirror_image(group, lineup, old[joints].tolist(), signs[joints].tolist())
 
     offsets = pose - transmission.inverse @ (flips * origin)
+    offsets[[drive.rolls for drive in drives]] = 0.0
+    signs = (old * flips).astype(int)
     return [
         Calibration(drive.name, int(sign), _tidy(offset, wiring, index))
         for index, (drive, sign, offset) in enumerate(zip(drives, signs, offsets, strict=True))

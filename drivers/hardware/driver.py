@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from controlsvc.config.driven import driven_robot
 from controlsvc.config.schema import Robot
 from controlsvc.driver import DriveCommand, Driver, DriverInfo, DriverOptions, Sample
 from controlsvc.errors import DriverError
@@ -23,6 +24,7 @@ from .sensors import SensorSession
 from .session import BusSession, refuse_if_shared, run_on_all
 from .switch import Switch
 from .troubles import CODES_A_BUS, SILENT_AFTER, TROUBLE_NAMES, Trouble
+from .wheels import check_wheels
 from .wiring import Wiring
 
 _NO_TORQUE = (0.0, 0.0, 0.0, 0.0, 0.0)
@@ -32,7 +34,7 @@ class HardwareDriver(Driver):
     """`write` sends to every drive and returns; the next `read` collects what they answered."""
 
     def __init__(self, robot: Robot, options: DriverOptions, host: Host | None = None) -> None:
-        super().__init__(robot, options)
+        super().__init__(driven_robot(robot), options)
         self._host = host or Host()
         self._wire_up()
 
@@ -69,6 +71,7 @@ class HardwareDriver(Driver):
             run_on_all(self._sessions, self._host, _check)
             self.wiring.check_budgets()
             self._check_torque_ranges()
+            check_wheels(self.wiring)
             self._place()
         for session in self._sessions:
             session.sent = session.received = session.stray = 0

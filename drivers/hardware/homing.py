@@ -36,6 +36,7 @@ class Homing:
             for table in robot.settings.transmissions
         ]
         alone = set(range(len(self._drives))).difference(*coupled)
+        alone -= {index for index, drive in enumerate(self._drives) if drive.rolls}
         self._groups = [*coupled, *([index] for index in sorted(alone))]
 
     def place_at_rest(self) -> None:
@@ -47,7 +48,7 @@ class Homing:
                 drive.move_origin(
                     round(distance / drive.turn) * drive.turn if drive.turn else distance
                 )
-            elif not drive.absolute:
+            elif not (drive.absolute or drive.rolls):
                 raise DriverError(
                     f"{drive} has no absolute position. Set {drive.key}.homing to "
                     '"rest", and put the arm in its rest pose before every start.',

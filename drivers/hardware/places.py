@@ -36,6 +36,8 @@ def leader_place(robot: Robot, name: str) -> Place:
 
 
 def joint_place(robot: Robot, name: str) -> Place:
+    if any(motor.name == name for motor in robot.wheels):
+        return "base", "wheels", *name.rsplit("_", 1)
     return _place(_including(robot, name), "joints", name)
 
 

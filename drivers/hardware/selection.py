@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
+from controlsvc.config.driven import driven_robot
 from controlsvc.config.schema import Group, Robot
 
 from .devices import buses_in_use, by_bus_name, device_names
@@ -16,12 +17,16 @@ def narrowed(
     """`robot` with only `groups`, which are all or one, and the `devices` of the buses left.
 
     Unlike `Robot.alone` it keeps the group's name, and so the places of its keys in the file.
+    A base is in the form of `driven_robot`.
     """
-    devices = by_bus_name(robot, devices)
+    robot, devices = driven_robot(robot), by_bus_name(robot, devices)
     if len(groups) == len(robot.groups):
         return robot, devices
-    (group,) = groups
+    (group,) = (group for group in robot.groups if group.name == groups[0].name)
     alone = robot.alone(group)
+    if group not in robot.arms:
+        settings = replace(alone.settings, base=robot.settings.base)
+        alone = replace(robot, settings=settings, joints=alone.joints)
     robot = replace(
         alone,
         settings=replace(alone.settings, gripper=None, handle=None, groups=robot.settings.groups),
@@ -33,6 +38,7 @@ def narrowed(
 
 def expected_arms(robot: Robot, devices: Mapping[str, str]) -> list[str]:
     """A sentence for each arm that could be mixed up with another: what it must be, and where."""
+    robot = driven_robot(robot)
     buses, sentences = buses_in_use(robot, devices), []
     for group in robot.groups:
         names = [name for name in buses_of(robot, group) if name in buses]

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from controlsvc.config.checking import Problem, check_table, file_error
+from controlsvc.config.driven import driven_robot
 from controlsvc.config.hardware import BusSettings, DriveSettings
 from controlsvc.config.schema import Robot
 from controlsvc.config.table import MAX_BUSES
@@ -54,7 +55,7 @@ class Wiring:
                 "file for it with `controlsvc init`.",
                 code="simulation_only",
             )
-        self.robot = robot
+        self.robot = robot = driven_robot(robot)
         self.period = 1 / robot.settings.rate_hz
         self.joints = [
             self._drive(joint.name, f"{dotted(joint_place(robot, joint.name))}.drive", joint.drive)
@@ -76,6 +77,9 @@ class Wiring:
         self.handles = handles_by_bus(robot, self.chains)
         self.leaders = leader_buses(robot, devices or {}, self.chains)
         speeds = np.where(robot.per_joint("prismatic"), _SLIDE_FALL_SPEED, _FALL_SPEED)
+        for index, motor in enumerate(robot.wheels):
+            self.joints[index].rolls = motor.name.endswith("_rolling")
+            speeds[index] = max(speeds[index], motor.max_velocity)
         for drive, ratios in zip(self.joints, np.abs(self.transmission.ratios), strict=True):
             drive.max_step = min(_MAX_STEP * float(ratios.sum()), _MAX_SHAFT_STEP)
             drive.max_speed = float(ratios @ speeds)

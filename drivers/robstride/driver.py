@@ -47,7 +47,7 @@ class RobStrideChain(Chain[RobStrideOptions]):
             figures = drive.options.figures
             drive.max_stiffness, drive.max_damping = figures.max_stiffness, figures.max_damping
             drive.weakens_at = figures.trip_temperature
-            drive.wrap = 2 * figures.position_range
+            drive.wrap, drive.velocity_range = 2 * figures.position_range, figures.velocity_range
             drive.absolute = figures.output_encoder
             drive.turn = math.tau if figures.output_encoder else None
 

@@ -56,7 +56,7 @@ def test_both_engines_roll_alike_and_as_the_map_says(tmp_path, kind):
         assert plant.base_tilt < 1e-4
         ends.append([*plant.base_coordinates, *plant.base_twist, *plant.tool_pose("arm").position])
     assert np.abs(ends[0][:3]).max() > 0.2
-    assert ends[1] == pytest.approx(ends[0], abs=0.01)
+    assert ends[1] == pytest.approx(ends[0], abs=0.005)
 
 
 @ENGINES

@@ -12,7 +12,7 @@ from ..as_mjcf import STIFF_REFERENCE, _add_inertia, _text
 # Soft enough to share the load among more than three wheels. It gives by some µm.
 _CONTACT = {"geom1": "floor", "solref": STIFF_REFERENCE, "solimp": "0.99 0.99 0.001"}
 _FRICTION_HARDNESS = "10"  # over the normal's, so that a wheel under load does not creep
-_ROLLER_FRICTION = 0.001
+_ROLLER_FRICTION = 1e-4  # next to none, as the robot file has it
 _ROLLER_LENGTH, _SKID_RADIUS = 1e-5, 0.01  # [m]
 _TRACE = "1e-6"  # [kg m²]
 

@@ -78,6 +78,8 @@ def command(
     as_vector("--span and --speed", (span, speed), 2)
     loaded = load_robot(robot)
     chosen = shared.one_group(loaded, group)
+    if chosen not in loaded.arms:
+        raise InvalidInput("A rolling base cannot be identified. Give --group an arm's name.")
     path = None if no_write else own_robot_file(loaded)
     alone = loaded.alone(chosen)
     shafts_of(alone)  # a bad transmission, like a bad --plot, must not cost a tour

@@ -14,7 +14,7 @@ from controlsvc.commissioning.shapes.pairs import with_shapes
 from controlsvc.commissioning.shapes.robot_geometry import RobotGeometry
 from controlsvc.commissioning.shapes.writing import shape_changes
 from controlsvc.config.files import update_robot_file
-from controlsvc.errors import escaped, shown
+from controlsvc.errors import InvalidInput, escaped, shown
 from controlsvc.robot import Robot, load_robot, own_robot_file
 
 
@@ -36,6 +36,10 @@ def command(
     text is kept beside it. It needs no daemon, and moves nothing.
     """
     loaded = load_robot(robot)
+    if loaded.wheels:
+        raise InvalidInput(
+            "A rolling base's shape is its size_m. Run this on the arm's own robot file."
+        )
     path = None if dry_run else own_robot_file(loaded)
     with progress("Reading the geometry") as show:
         fit = fit_shapes(RobotGeometry(loaded, meshes or ()), srdf, show)

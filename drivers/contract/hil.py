@@ -31,6 +31,8 @@ class TestHardware(DriverContract):
     def may_move(self, pytestconfig: pytest.Config, bench: Bench) -> None:
         if not pytestconfig.getoption("hil_motion"):
             pytest.skip("this would switch the arm on: add --hil-motion")
+        if bench.robot.wheels:
+            pytest.fail("These tests would set the base rolling. Give --hil the arm's own file.")
         q, each = bench.sample.q, bench.robot.per_joint
         distance = np.abs(q - nearest_turn(each("rest"), q, each("continuous")))
         if not bench.robot.settings.brakes and distance.max() > _AT_REST:

@@ -33,7 +33,7 @@ WHEELS = {
 }
 
 
-def base_robot(folder, kind, *, drive=None, motor=None, bus=None, more=None, **base):
+def base_robot(folder, kind, *, drive=None, motor=None, bus=None, arm=None, **base):
     """`drive` is the table of every wheel's drive, and `motor` adds keys to every motor's."""
     wheels, ids = {}, iter(range(1, 17))
     for name, wheel in WHEELS[kind].items():
@@ -46,8 +46,9 @@ def base_robot(folder, kind, *, drive=None, motor=None, bus=None, more=None, **b
     base |= {"speed_m_s": 0.3, "acceleration_m_s2": 0.3, "acceleration_rad_s2": 0.5}
     if kind == "differential":
         base["supports"] = [(0.3, 0.0), (-0.3, 0.0)]
-    settings = {"format": 1, "name": kind, "base": base, **(more or {})}
-    settings["groups"] = {"arm": {"robot": "yam", "base": {"position": (0.02, 0.0, 0.25)}}}
+    settings = {"format": 1, "name": kind, "base": base}
+    arm = {"robot": "yam", "base": {"position": (0.02, 0.0, 0.25)}, **(arm or {})}
+    settings["groups"] = {"arm": arm}
     if drive:
         settings["buses"] = {"base": {"device": "can1", **(bus or {})}}
     (folder / "robot.toml").write_text(tomlkit.dumps(settings))

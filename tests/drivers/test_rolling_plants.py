@@ -2,12 +2,14 @@
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from controlsvc.config.simulation import Surface
 from controlsvc.errors import ControlError
 from controlsvc.mechanics import WheeledBase, pose_after
-from controlsvc.robot import build_model, load_robot
+from controlsvc.robot import build_description, build_model, carried_by, load_robot
 from controlsvc_drivers.plant import Flaws, Payload, flaws_of, make_plant
+from controlsvc_drivers.sensor.simulated import SimulatedSensor
 from tests.drivers.bases import CORNERS, WHEELS, base_robot
 
 ENGINES = pytest.mark.parametrize("engine", ["sim", "mujoco"])
@@ -117,6 +119,32 @@ def test_a_wall_stops_the_tool_and_so_the_base(engine):
     assert plant.tool_pose("arm").position[0] == pytest.approx(wall, abs=1e-4)
     assert plant.tools[1].contact_force[0] == pytest.approx(-20, abs=5.0)  # but for friction
     assert abs(plant.base_pose.position[2]) < 1e-4
+
+
+@ENGINES
+def test_a_force_sensor_feels_the_bases_acceleration_whichever_way_it_faces(tmp_path, engine):
+    robot = base_robot(tmp_path, "differential", arm={"sensors": {"wrist": {"frame": "link6"}}})
+    flaws = {"noise_n": 0.0, "drift_n_s": 0.0, "delay_s": 0.0}
+    robot.settings.sensors["arm_wrist"] = replace(
+        robot.settings.sensors["arm_wrist"],
+        simulation=replace(robot.settings.sensors["arm_wrist"].simulation, **flaws),
+    )
+    plant = held_at_home(engine, robot)
+    plant.tools[1].payload = Payload(mass_kg=1.0)
+    plant.stiffness[2:], plant.damping[2:] = 1e5, 300.0
+    plant.place_base((0.0, 0.0, 2.0))
+    sensor, felt = SimulatedSensor(plant.robot, "arm_wrist", plant), []
+    for phase, torque in enumerate((0.0, 1.0)):
+        plant.torque[:2] = torque
+        for tick in range(100):
+            speed = plant.base_twist[0]
+            plant.advance(PERIOD)
+            reading = sensor.measure((100 * phase + tick) * PERIOD)
+        felt.append(np.array(reading[0][:3]))
+    mass = 1.0 + carried_by(robot.settings.sensors["arm_wrist"], build_description(robot)).mass
+    acceleration = (plant.base_twist[0] - speed) / PERIOD
+    assert acceleration > 0.9
+    assert np.linalg.norm(felt[1] - felt[0]) == pytest.approx(mass * acceleration, rel=0.02)
 
 
 def test_what_cannot_be_simulated_is_refused_by_name():

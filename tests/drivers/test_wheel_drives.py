@@ -136,6 +136,13 @@ def test_calibrate_writes_a_wheels_sign_into_its_table(tmp_path, monkeypatch):
     assert [motor.drive.sign for motor in load_robot(robot.source).wheels] == [1, -1]
 
 
+@pytest.mark.parametrize("words", ["identify --group base --no-write", "shapes --dry-run"])
+def test_commands_for_arms_refuse_a_base(words):
+    done = run(*words.split(), "yam_mobile")
+    assert done.status == 2
+    assert "rolling base" in done[2]
+
+
 @pytest.mark.parametrize("group", [[], ["--group", "base"], ["--group", "arm"]])
 def test_check_finds_that_the_shipped_bases_buses_fit_its_rate(group):
     done = run("check", "yam_mobile", "--driver", "none", "--seconds", "0", "--json", *group)

@@ -11,6 +11,7 @@ from controlsvc.config import schema
 from controlsvc.config.schema import JointSettings, RobotFile
 from controlsvc.errors import shown
 from controlsvc.figure_eight import PHASE_RATE, SETTLE_S, FigureEight
+from controlsvc.loading.loops import closed_model
 from controlsvc.mechanics import Joint
 from controlsvc.mechanics.chain import Chain
 from controlsvc.names import AXES, Axis
@@ -90,6 +91,10 @@ def roomy_posture(
     Without `for_task`, the controlled axes do not count. Drives are homed at that posture, so it
     must be the same in every release.
     """
+    if chain.is_closed:  # it is known to close only as assembled
+        room = np.minimum((ranges[:, 1] - ranges[:, 0]) * (1 - _RANGE_USED) / 2, _LINEAR_RAD)
+        assembled = closed_model(chain).assembled
+        return tuple(assembled.clip(ranges[:, 0] + room, ranges[:, 1] - room).round(3).tolist())
     return tuple(roomy_postures(chain, ranges, settings, for_task=for_task)[0].tolist())
 
 
@@ -146,6 +151,9 @@ def demo_scale(chain: Chain, joints: Sequence[schema.Joint], settings: RobotFile
 
 def largest_gravity_torque(chain: Chain, ranges: Array, up: ArrayLike = (0, 0, 1)) -> Array:
     """(n,): about the most that each joint holds within `ranges` (n, 2); `up` is in base axes."""
+    if chain.is_closed:  # most postures may not close, so this errs on the high side of one
+        model = closed_model(chain)
+        return np.full(len(ranges), 1.5 * np.abs(model.gravity_torque(model.assembled)).max())
     origins, rotations = _frames(chain, _postures(ranges))
     weight, moment, largest = np.zeros(3), np.zeros_like(origins[0]), []
     for i, (joint, body) in reversed(list(enumerate(zip(chain.joints, chain.bodies, strict=True)))):
@@ -224,10 +232,25 @@ def _task_jacobians(
     chain: Chain, postures: Array, settings: RobotFile, length: float | None = None
 ) -> Array:
     """(count, 6, n): along the base's axes, then about the tool's own."""
+    if chain.is_closed:
+        return _closed_jacobians(chain, postures, settings, length)
     tool = _tool(chain, settings)
     rows = _jacobians(chain, postures, tool, length)
     rows[:, 3:] = (_frames(chain, postures)[1][-1] @ tool.rotation).swapaxes(1, 2) @ rows[:, 3:]
     return rows
+
+
+def _closed_jacobians(
+    chain: Chain, postures: Array, settings: RobotFile, length: float | None
+) -> Array:
+    model, offset, found = closed_model(chain), settings.tool_offset.pose, []
+    for q in postures:
+        flange, rows = model.pose(q), model.jacobian(q)
+        rows[:3] += np.cross(rows[3:].T, flange.rotation @ offset.position).T
+        rows[:3] /= length or float(np.linalg.norm(rows[:3], axis=0).max()) or 1.0
+        rows[3:] = (flange @ offset).rotation.T @ rows[3:]
+        found.append(rows)
+    return np.array(found)
 
 
 def _jacobians(chain: Chain, postures: Array, frame: Pose, length: float | None = None) -> Array:

@@ -10,6 +10,7 @@ Axis = Literal["x", "y", "z", "rx", "ry", "rz"]
 AXES: tuple[Axis, ...] = get_args(Axis)
 
 LawName = Literal["full", "block", "impedance"]
+LoopKind = Literal["ball", "revolute", "fixed"]
 
 
 class Law(IntEnum):
@@ -74,6 +75,7 @@ class Limit(IntEnum):
     ACCELERATION = 13  # under a client's torque, or an obstacle's push
     CLEARANCE = 14  # told with the pair that is kept apart
     RINGING = 15  # the arm has rung, so the gains are lowered
+    SINGULARITY = 16  # of a closed chain, where it could move with its motors locked
 
 
 JOINT_LIMITS = (

@@ -13,12 +13,13 @@ from controlsvc.config.driven import rolling_robot as rolling_robot
 from controlsvc.config.files import read_values
 from controlsvc.config.schema import FORMAT_VERSION, Rate, Robot, RobotFile
 from controlsvc.errors import InvalidInput, RobotFileError, shown
-from controlsvc.loading.arm import resolve, with_link_figures
+from controlsvc.loading.arm import as_declared, resolve
 from controlsvc.loading.finding import URDF_SUFFIXES, find_robot, shipped_robots
 from controlsvc.loading.groups import resolve_groups
 from controlsvc.loading.sensors import carried_by as carried_by
 from controlsvc.loading.sensors import links_beyond as links_beyond
 from controlsvc.mechanics import Description, read_urdf
+from controlsvc.mechanics.chain import Chain
 
 if TYPE_CHECKING:
     from controlsvc.mechanics import Model
@@ -67,11 +68,11 @@ def bare_settings(urdf: Path) -> RobotFile:
 
 def build_model(robot: Robot) -> "Model":
     """The robot's model, with its armature, gravity, tool offset, link figures and payload."""
-    from controlsvc.mechanics import Model
+    from controlsvc.mechanics import ClosedChain, Model
 
-    settings = robot.settings
-    model = Model(
-        build_description(robot),
+    settings, chain = robot.settings, build_chain(robot)
+    model = (ClosedChain if chain.is_closed else Model)(
+        chain.description,
         settings.tool,
         branches=[group.tool for group in robot.groups],
         armature=robot.per_joint("armature"),
@@ -84,8 +85,14 @@ def build_model(robot: Robot) -> "Model":
 
 
 def build_description(robot: Robot) -> Description:
-    """The robot's URDF, with the figures of its `[links]` tables."""
-    return with_link_figures(read_urdf(robot.urdf), robot.settings)
+    """The robot's URDF, with the figures of its `[links]` tables, and its loops."""
+    return as_declared(read_urdf(robot.urdf), robot.settings)
+
+
+def build_chain(robot: Robot) -> Chain:
+    """The joints that lead to the robot's tools."""
+    tools = [group.tool for group in robot.groups]
+    return Chain(build_description(robot), robot.settings.tool, tools)
 
 
 def own_robot_file(robot: Robot) -> Path:

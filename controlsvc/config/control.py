@@ -69,6 +69,7 @@ class LimitSettings(Table, frozen=True, kw_only=True):
     tool_speed_rad_s: Positive = 2.5
     tool_acceleration_rad_s2: Positive = 15.0
     joint_margin_rad: NonNegative = 0.02
+    singularity_margin_rad: Annotated[float, msgspec.Meta(ge=0.01, le=1)] = 0.08
     workspace: Workspace | None = None
     table: TablePlane | None = None
     radius_m: Positive | None = None

@@ -20,10 +20,19 @@ from controlsvc.config.hardware import (
 )
 from controlsvc.config.inputs import HandleSettings, LeaderSettings
 from controlsvc.config.links import LinkSettings
+from controlsvc.config.loops import LoopSettings
 from controlsvc.config.sensors import SensorSettings
 from controlsvc.config.shapes import ShapeSettings
 from controlsvc.config.simulation import SimulationSettings
-from controlsvc.config.table import NonNegative, Number, Positive, Quaternion, Table, Vector3
+from controlsvc.config.table import (
+    MAX_JOINTS,
+    NonNegative,
+    Number,
+    Positive,
+    Quaternion,
+    Table,
+    Vector3,
+)
 from controlsvc.pose import Array, Pose, check_quaternion
 
 FORMAT_VERSION = 1
@@ -100,6 +109,8 @@ class RobotFile(Table, frozen=True, kw_only=True):
     payload: Payload = Payload()
     joints: dict[str, JointSettings] = {}
     links: dict[str, LinkSettings] = {}
+    loops: Annotated[tuple[LoopSettings, ...], msgspec.Meta(max_length=MAX_JOINTS)] = ()
+    assembly: dict[str, Number] = {}  # joints' rough positions in one posture with all loops closed
     control: ControlSettings = ControlSettings()
     limits: LimitSettings = LimitSettings()
     shapes: ShapeSettings = msgspec.field(default_factory=ShapeSettings)

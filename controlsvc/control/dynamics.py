@@ -1,4 +1,8 @@
-"""H, b and the bodies of a tree: joints whose motions are coupled, and no others."""
+"""H, b and the bodies of a tree: joints whose motions are coupled, and no others.
+
+Everything else in the loop sees only the joints that have a drive. A closed chain has more members,
+and is reduced to those here.
+"""
 
 from typing import Annotated
 
@@ -6,11 +10,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from controlsvc.jit import kernel
-from controlsvc.layout import JOINTS, Array3, JointMatrix, Layout, PerJoint, Rows
+from controlsvc.layout import Array3, JointMatrix, Layout, PerJoint, Rows
 from controlsvc.mechanics.dynamics import bias_forces, gravity_torque, mass_matrix
-from controlsvc.mechanics.kinematics import place
+from controlsvc.mechanics.kinematics import jacobian, place, place_frames
 from controlsvc.mechanics.linalg import ldl_factor
-from controlsvc.mechanics.records import BodyRecord, LinkRecord
+from controlsvc.mechanics.linkage import (
+    MEMBERS,
+    Closure,
+    Linkage,
+    close_loops,
+    reduce_dynamics,
+    reduce_jacobian,
+    reduce_weight,
+)
+from controlsvc.mechanics.records import BodyRecord, FrameRecord, LinkRecord
 from controlsvc.mechanics.vectors import Vector, load
 from controlsvc.pose import Array
 
@@ -18,6 +31,7 @@ from controlsvc.pose import Array
 class Dynamics(Layout):
     first: int  # of the robot's joints, which the tree has `count` of in a row
     count: int
+    members: int  # of `links` and `bodies`: more than `count` in a closed chain
     gravity: Array3
     # Of the links. The encoders are `windup` ahead, across the gears.
     q: PerJoint
@@ -30,21 +44,33 @@ class Dynamics(Layout):
     bias: PerJoint
     mass: JointMatrix
     mass_factor: JointMatrix
-    bodies: Annotated[Rows[BodyRecord], JOINTS]
-    links: Annotated[Rows[LinkRecord], JOINTS]
+    gapes: bool  # its loops cannot close at `q`, so the terms are those of where they last could
+    bodies: Annotated[Rows[BodyRecord], MEMBERS]
+    links: Annotated[Rows[LinkRecord], MEMBERS]
+    # Of a closed chain.
+    linkage: Linkage
+    closure: Closure  # at `q`
+    trial: Closure  # at the posture that was last tried
 
 
 @kernel
 def update_dynamics(dynamics: Dynamics) -> None:
     """Compute H and b at `q` and `qd`. A singular H makes b NaN."""
     count = dynamics.count
-    links, bodies = dynamics.links[:count], dynamics.bodies[:count]
-    place(links, bodies, dynamics.q)
-    mass_matrix(links, bodies, dynamics.mass)
+    links, bodies = dynamics.links[: dynamics.members], dynamics.bodies[: dynamics.members]
+    qd, gravity, mass = dynamics.qd, load(dynamics.gravity), dynamics.mass
+    if is_closed(dynamics):
+        linkage, closure = dynamics.linkage, dynamics.closure
+        dynamics.gapes = not close_loops(linkage, links, bodies, dynamics.q, closure)
+        reduce_dynamics(linkage, links, bodies, closure, qd, gravity, mass, dynamics.bias)
+        _begin_trials(dynamics)
+    else:
+        place(links, bodies, dynamics.q)
+        mass_matrix(links, bodies, mass)
+        bias_forces(links, bodies, qd, gravity, dynamics.bias)
     for i in range(count if dynamics.has_rotors else 0):
         for j in range(count):
             dynamics.mass[i, j] += dynamics.rotors[i, j]
-    bias_forces(links, bodies, dynamics.qd, load(dynamics.gravity), dynamics.bias)
     if not ldl_factor(dynamics.mass, count, dynamics.mass_factor):
         dynamics.bias[0] = np.nan
 
@@ -52,9 +78,53 @@ def update_dynamics(dynamics: Dynamics) -> None:
 @kernel
 def weigh(dynamics: Dynamics, gravity: Vector, out: Array) -> None:
     """Write the torque that holds the tree up against `gravity` into `out` (n,)."""
-    links, bodies = dynamics.links[: dynamics.count], dynamics.bodies[: dynamics.count]
-    place(links, bodies, dynamics.q)
-    gravity_torque(links, bodies, gravity, out)
+    links, bodies = dynamics.links[: dynamics.members], dynamics.bodies[: dynamics.members]
+    place(links, bodies, dynamics.closure.q if is_closed(dynamics) else dynamics.q)
+    weigh_as_placed(dynamics, gravity, out)
+
+
+@kernel
+def weigh_as_placed(dynamics: Dynamics, gravity: Vector, out: Array) -> None:
+    """Likewise, after `update_dynamics`."""
+    links, bodies = dynamics.links[: dynamics.members], dynamics.bodies[: dynamics.members]
+    if is_closed(dynamics):
+        reduce_weight(dynamics.linkage, links, bodies, dynamics.closure, gravity, out)
+    else:
+        gravity_torque(links, bodies, gravity, out)
+
+
+@kernel
+def frame_jacobian(dynamics: Dynamics, frame: FrameRecord, tried: bool, out: Array) -> None:
+    """Write J into `out` (6, n): after `update_dynamics`, or if `tried`, after `try_posture`."""
+    links, bodies = dynamics.links[: dynamics.members], dynamics.bodies[: dynamics.members]
+    if is_closed(dynamics):
+        closure = dynamics.trial if tried else dynamics.closure
+        reduce_jacobian(dynamics.linkage, links, bodies, closure, frame, out)
+    else:
+        jacobian(links, bodies, frame, out)
+
+
+@kernel
+def try_posture(dynamics: Dynamics, q: Array, bodies: Rows[BodyRecord]) -> bool:
+    """Place the frames of `bodies` for `q` (n,). False if loops cannot close on the way there."""
+    links = dynamics.links[: dynamics.members]
+    if is_closed(dynamics):
+        return close_loops(dynamics.linkage, links, bodies, q, dynamics.trial)
+    place_frames(links, bodies, q)
+    return True
+
+
+@kernel
+def is_closed(dynamics: Dynamics) -> bool:
+    return dynamics.members > dynamics.count
+
+
+@kernel
+def _begin_trials(dynamics: Dynamics) -> None:
+    for i in range(dynamics.members):
+        dynamics.trial.q[i] = dynamics.closure.q[i]
+        for k in range(dynamics.count):
+            dynamics.trial.rates[i, k] = dynamics.closure.rates[i, k]
 
 
 @kernel

@@ -9,11 +9,11 @@ from typing import Annotated
 import numpy as np
 
 from controlsvc.control.algebra import add_to_joints, store_placement, sub6, times6, to_task
-from controlsvc.control.dynamics import Dynamics
+from controlsvc.control.dynamics import Dynamics, frame_jacobian
 from controlsvc.control.estimation.wrist import Wrist
 from controlsvc.jit import kernel
 from controlsvc.layout import JOINTS, Array3, Array6, Layout, Matrix3, Matrix6, Rows
-from controlsvc.mechanics.kinematics import frame_motion, frame_pose, jacobian
+from controlsvc.mechanics.kinematics import frame_motion, frame_pose
 from controlsvc.mechanics.linalg import ldl_factor, symmetric_eigen
 from controlsvc.mechanics.records import FrameRecord
 from controlsvc.mechanics.spatial import Spatial, dot6, load6, scale6, store6
@@ -54,9 +54,9 @@ class Task(Layout):
 @kernel
 def place_task(task: Task, dynamics: Dynamics) -> None:
     """Write where the frame is and how it moves, after `update_dynamics`."""
-    links, bodies = dynamics.links[: dynamics.count], dynamics.bodies[: dynamics.count]
+    bodies = dynamics.bodies[: dynamics.members]
     store_placement(task, frame_pose(bodies, task.frame))
-    jacobian(links, bodies, task.frame, task.jacobian)
+    frame_jacobian(dynamics, task.frame, False, task.jacobian)
     twist, drift = frame_motion(bodies, task.frame)
     store6(task.twist, twist)
     store6(task.drift, drift)

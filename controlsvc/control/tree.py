@@ -5,6 +5,7 @@ from typing import Annotated
 
 from controlsvc.control.barriers.direct import ActiveSet
 from controlsvc.control.barriers.joint import JointRange
+from controlsvc.control.barriers.linkage import LinkageLimits
 from controlsvc.control.barriers.table import BarrierTable
 from controlsvc.control.calming import Calming
 from controlsvc.control.dynamics import Dynamics
@@ -54,5 +55,6 @@ class Tree(Layout):
     releases: Annotated[Rows[Release], GROUPS]
     fallback: Fallback
     range: JointRange
+    linkage_limits: LinkageLimits
     barriers: BarrierTable
     active_set: ActiveSet

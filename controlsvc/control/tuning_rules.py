@@ -7,6 +7,7 @@ import numpy as np
 
 from controlsvc.config.control import max_bandwidth
 from controlsvc.config.schema import Group, Robot
+from controlsvc.control.barriers.linkage import LinkageLimits
 from controlsvc.control.references.knots import Space
 from controlsvc.control.tuning import (
     LEVER,
@@ -16,6 +17,7 @@ from controlsvc.control.tuning import (
     ToolTuning,
 )
 from controlsvc.driver import DriverInfo
+from controlsvc.mechanics.description import Joint
 from controlsvc.mechanics.model import Model
 from controlsvc.pose import Array
 
@@ -91,6 +93,16 @@ def tune_joints(
     tuning.max_temperature_c[:] = drives.temperature_limits(robot)[joints]
     tuning.has_drive_damping = bool(tuning.drive_damping.any())
     tuning.longest_step = longest_step(tuning, tuning.drive_damping / lightest)
+
+
+def tune_linkage(limits: LinkageLimits, groups: Sequence[Group], members: Sequence[Joint]) -> None:
+    """For the closed chain of `groups`."""
+    limits.margin = LEVER * max(group.limits.singularity_margin_rad for group in groups)
+    margin = max(group.limits.joint_margin_rad for group in groups)
+    for ends, joint in zip(limits.ends, members, strict=False):
+        lower, upper = joint.range
+        kept = min(margin * (LEVER if joint.prismatic else 1.0), (upper - lower) / 4)
+        ends[:] = lower + kept, upper - kept
 
 
 def longest_step(tuning: JointTuning, slowing: Array) -> float:

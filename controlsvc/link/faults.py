@@ -34,6 +34,7 @@ class FaultCode(IntEnum):
     SENSOR_IMPLAUSIBLE = 21
     LEADER_SILENT = 22
     LEADER_JUMPED = 23
+    LOOP_OPEN = 24
 
 
 # For each fault: what happened and what the arm does about it, then the remedy.
@@ -145,6 +146,12 @@ _TEXTS = {
         "The leader of {joint} jumped by {value:.2f} {unit} between two readings; a hand could do "
         "{limit:.2f} {unit}. That was not followed, and every arm holds.",
         "Check that servo of the leader, and its cable",
+    ),
+    FaultCode.LOOP_OPEN: (
+        "The closed chain that {joint} is in cannot close where its drives say they are, or could "
+        "only get there through a singularity. The arm brakes and holds.",
+        "Check the drives' offsets and signs, and that the linkage is whole and assembled as in "
+        "the robot file",
     ),
     FaultCode.INTERNAL_ERROR: (
         "The controller or the driver raised an exception. The arm brakes and holds.",

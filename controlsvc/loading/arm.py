@@ -18,6 +18,7 @@ from controlsvc.errors import InvalidInput, ModelError, shown
 from controlsvc.loading import from_mjcf, problems
 from controlsvc.loading.finding import urdf_beside
 from controlsvc.loading.inputs import with_inputs
+from controlsvc.loading.loops import assembled_at_home, closed_model, with_loops
 from controlsvc.loading.problems import refuse
 from controlsvc.loading.sensors import with_sensors
 from controlsvc.mechanics import Description, Link, read_urdf
@@ -47,12 +48,14 @@ def resolve(
     with naming(urdf_path):
         description = read_urdf(urdf)
         refuse(source, problems.name_problems(settings, description))
-        chain = Chain(with_link_figures(description, settings), settings.tool or tool)
+        chain = Chain(as_declared(description, settings), settings.tool or tool)
         if len(chain.joints) > MAX_JOINTS:
             raise ModelError(
                 f"{len(chain.joints)} joints lead to {shown(chain.tool)}, "
                 f"and at most {MAX_JOINTS} can be controlled. Name a nearer tool."
             )
+        if chain.is_closed:
+            closed_model(chain)
     settings = replace(settings, tool=chain.tool)
     if tool is not None and tool != chain.tool:
         settings = _with_tool(settings, chain, tool)
@@ -85,6 +88,7 @@ def resolve(
         replace(joint, home=at_home, rest=at_rest)
         for joint, at_home, at_rest in zip(joints, home, rest or home, strict=True)
     ]
+    settings = assembled_at_home(settings, chain, joints, source)
     robot = Robot(
         settings=replace(settings, control=filled_control(settings, chain, joints)),
         source=source,
@@ -139,7 +143,8 @@ def filled_joint(settings: RobotFile, chain: Chain, index: int) -> Joint:
     return Joint(name=urdf.name, prismatic=urdf.prismatic, home=0.0, rest=0.0, **figures)  # type: ignore[arg-type]
 
 
-def with_link_figures(description: Description, settings: RobotFile) -> Description:
+def as_declared(description: Description, settings: RobotFile) -> Description:
+    """With the robot file's link figures and loops."""
     links = dict(description.links)
     for name, figures in settings.links.items():
         link = links[name]
@@ -151,7 +156,8 @@ def with_link_figures(description: Description, settings: RobotFile) -> Descript
             visuals=link.visuals,
             collisions=link.collisions,
         )
-    return Description(links.values(), description.joints.values(), description.name)
+    joints, name = description.joints.values(), description.name
+    return with_loops(Description(links.values(), joints, name, loops=description.loops), settings)
 
 
 def _with_tool(settings: RobotFile, chain: Chain, tool: str) -> RobotFile:

@@ -16,8 +16,9 @@ from controlsvc.config.schema import GROUP_TABLES, Group, Joint, Robot, RobotFil
 from controlsvc.config.table import MAX_GROUPS, MAX_JOINTS
 from controlsvc.errors import shown
 from controlsvc.loading import from_mjcf, problems
-from controlsvc.loading.arm import filled_control, filled_joint, with_link_figures
+from controlsvc.loading.arm import as_declared, filled_control, filled_joint
 from controlsvc.loading.inputs import with_inputs
+from controlsvc.loading.loops import assembled_at_home, closed_model
 from controlsvc.loading.problems import refuse
 from controlsvc.loading.sensors import with_sensors
 from controlsvc.mechanics import Description, read_urdf
@@ -46,7 +47,8 @@ class _Arm:
         for index, joint in zip(self.indices[: self.shared], self.chain.joints, strict=False):
             origin = joint.child_pose(home[index])
             joints[joint.name] = dataclasses.replace(joint, kind="fixed", origin=origin)
-        return Chain(Description(description.links.values(), joints.values()), self.chain.tool)
+        links, loops = description.links.values(), self.chain.loops
+        return Chain(Description(links, joints.values(), loops=loops), self.chain.tool)
 
 
 def resolve_branches(values: Values, source: str, urdf: bytes, *, braked: bool) -> Robot:
@@ -59,8 +61,10 @@ def resolve_branches(values: Values, source: str, urdf: bytes, *, braked: bool) 
     refuse(source, problems.name_problems(settings, description))
     refuse(source, _tool_problems(branches, description))
     tools = [branch.tool for branch in branches.values()]
-    tree = Chain(with_link_figures(description, settings), tools[0], tools[1:])
+    tree = Chain(as_declared(description, settings), tools[0], tools[1:])
     refuse(source, problems.count_problems(settings, tree), problems.gravity_problems(settings))
+    if tree.is_closed:
+        closed_model(tree)
     joints = [filled_joint(settings, tree, index) for index in range(len(tree.joints))]
     refuse(source, problems.limit_problems(settings, joints))
     arms = [_arm(name, branches, settings, tree) for name in branches]
@@ -69,6 +73,7 @@ def resolve_branches(values: Values, source: str, urdf: bytes, *, braked: bool) 
         refuse(source, (placed(problem, arm.name, values) for problem in found))
     warnings = [warning for arm in arms for warning in arm.chain.warnings]
     joints = _posed(source, settings, arms, joints, warnings)
+    settings = assembled_at_home(settings, tree, joints, source)
     groups = tuple(_group(arm, joints, warnings) for arm in arms)
     settings = replace(
         from_mjcf.with_drive_figures(settings, joints),

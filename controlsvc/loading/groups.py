@@ -86,6 +86,7 @@ def _flattened(values: Values, parts: list[Part], source: str) -> Values:
     """`values` over the parts' tables, under prefixed names; each part's group as a branch."""
     copied: Values = {"joints": {}, "links": {}, "buses": {}}
     groups, transmissions = dict(values["groups"]), list(values.get("transmissions", ()))
+    loops = list(values.get("loops", ()))
     for part in parts:
         for kind, tables in copied.items():
             for name, table in part.values.get(kind, {}).items():
@@ -98,10 +99,16 @@ def _flattened(values: Values, parts: list[Part], source: str) -> Values:
                 tables[part.prefixed(name)] = _on_prefixed_bus(table, part)
         for table in part.values.get("transmissions", ()):
             transmissions.append(table | {"joints": list(map(part.prefixed, table["joints"]))})
+        for table in part.values.get("loops", ()):
+            loops.append(table | {"frames": list(map(part.prefixed, table["frames"]))})
         groups[part.name] = _as_branch(part, values)
     copied["shapes"], copied["sensors"] = _shapes_of(parts), _sensors_of(parts)
     copied["leaders"] = _leaders_of(parts)
-    return overlaid(copied, values) | {"groups": groups, "transmissions": transmissions}
+    copied["assembly"] = {
+        part.prefixed(name): q for part in parts for name, q in part.robot.settings.assembly.items()
+    }
+    lists = {"transmissions": transmissions, "loops": loops}
+    return overlaid(copied, values) | {"groups": groups} | lists
 
 
 def _shapes_of(parts: list[Part]) -> Values:

@@ -42,6 +42,16 @@ def name_problems(settings: RobotFile, description: Description) -> Iterator[Pro
             if name not in links:
                 remedy = f"The URDF has no such link. {choices(name, links)}"
                 yield Problem(subkey(key, name), {}, remedy)
+    for index, loop in enumerate(settings.loops):
+        for name in loop.frames:
+            if name not in links:
+                remedy = f"The URDF has no such link. {choices(name, links)}"
+                yield Problem(f"loops[{index}].frames", name, remedy)
+    moving = [joint.name for joint in description.joints.values() if joint.moves]
+    for name, position in settings.assembly.items():
+        if name not in moving:
+            remedy = f"The URDF has no such moving joint. {choices(name, moving)}"
+            yield Problem(subkey("assembly", name), position, remedy)
     for name, shapes in settings.shapes.links.items():
         for other in shapes.ignore:
             if other not in links:
@@ -61,12 +71,18 @@ def count_problems(settings: RobotFile, chain: Chain) -> Iterator[Problem]:
     names = [joint.name for joint in chain.joints]
     goal = "any group's tool" if settings.groups else shown(chain.tool)
     for name in settings.joints:
-        if name in chain.description.joints and name not in names:
+        if name not in names and any(joint.name == name for joint in chain.members):
+            remedy = "This joint has no drive, so it is passive, as the URDF has it. Remove this."
+            yield Problem(subkey("joints", name), {}, remedy)
+        elif name in chain.description.joints and name not in names:
             remedy = f"This is not a moving joint on the way to {goal}. Remove it."
             yield Problem(subkey("joints", name), {}, remedy)
         elif name not in names:
             remedy = f"The URDF has no such joint. {choices(name, names)}"
             yield Problem(subkey("joints", name), {}, remedy)
+    if chain.is_closed and settings.shapes.links:
+        remedy = "A closed chain's shapes cannot be checked. Remove them, and use [limits]' walls."
+        yield Problem("shapes.links", {}, remedy)
     lists: dict[str, object] = {"home": settings.home, "rest": settings.rest}
     lists["control.unknown_friction"] = settings.control.unknown_friction
     for name in "rough", "geared", "before_fit":

@@ -1,13 +1,14 @@
-"""Kinematics and dynamics of chains and trees of rigid links. See docs/mechanics.md."""
+"""Kinematics and dynamics of chains, trees and loops of rigid links. See docs/mechanics.md."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from controlsvc.mechanics.description import Description, Joint, Link
+from controlsvc.mechanics.description import Description, Joint, Link, Loop
 from controlsvc.mechanics.urdf import read_urdf
 from controlsvc.transmission import Transmission
 
 if TYPE_CHECKING:
+    from controlsvc.mechanics.closed_chain import ClosedChain
     from controlsvc.mechanics.contact import (
         Contact,
         IndeterminateContact,
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Car",
+    "ClosedChain",
     "Contact",
     "Description",
     "FloatingBase",
@@ -38,6 +40,7 @@ __all__ = [
     "IndeterminateContact",
     "Joint",
     "Link",
+    "Loop",
     "Member",
     "Model",
     "RankLoss",
@@ -67,6 +70,7 @@ __all__ = [
 # Searched in turn on first use, so that reading a URDF needs no numba, and only the last sympy.
 _LAZY_MODULES = (
     "model",
+    "closed_chain",
     "operational_space",
     "contact",
     "held_member",

@@ -1,7 +1,7 @@
 """The joints that lead to a tool, with all else lumped into their links. It needs no numba."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -22,11 +22,14 @@ class Chain:
 
     Attributes:
         tool: the link named, or else `default_tool`.
-        joints: the moving joints, parents first: the tool's, then those that each branch adds.
-        parents: for each of them, the index of the one before it, or BASE.
-        frames: for every link's name, the index of the joint that carries it (or BASE) and its
+        members: the moving joints, parents first: the tool's, then those that each branch adds.
+            Those of any loop that they are on count as the tool's.
+        joints: the members that have a drive. Without loops and mimics, all do.
+        loops, followers: what closes the chain: pairs of frames, and members that mimic another.
+        parents: for each member, the index of the one before it, or BASE.
+        frames: for every link's name, the index of the member that carries it (or BASE) and its
             pose in that joint's child link (or in the root). Joints off the chain are parked.
-        bodies: for each joint, all that it carries rigidly, as one link in its child's frame.
+        bodies: for each member, all that it carries rigidly, as one link in its child's frame.
         warnings: sentences on what looks like a placeholder or an impossible body.
     """
 
@@ -35,17 +38,30 @@ class Chain:
     ) -> None:
         self.description = description
         self.tool = default_tool(description) if tool is None else tool
-        paths = (_moving_joints(description, tip) for tip in (self.tool, *branches))
-        self.joints = tuple({joint.name: joint for path in paths for joint in path}.values())
+        self.branches = tuple(branches)
+        paths = [_members_for(description, tip) for tip in (self.tool, *self.branches)]
+        self.members = tuple({joint.name: joint for path in paths for joint in path}.values())
+        index = {joint.name: i for i, joint in enumerate(self.members)}
+        on_loops = {loop: description.joints_on(loop) for loop in description.loops}
+        self.loops = tuple(loop for loop, joints in on_loops.items() if joints[0].name in index)
+        self.followers = tuple(_followers(description, self.members))
+        passive = {joint.name for loop in self.loops for joint in on_loops[loop] if joint.passive}
+        passive.update(joint.name for joint in self.followers)
+        self.joints = tuple(joint for joint in self.members if joint.name not in passive)
+        if self.loops and not self.joints:
+            raise ModelError(
+                f"No joint on the {self.loops[0]} has a drive. Say which are driven: "
+                "in a robot file, give each a [joints.NAME] table.",
+                code="too_few_drives",
+            )
         if not self.joints:
             raise ModelError(
                 f"No moving joint leads to link {shown(self.tool)}. Name a tool further out."
             )
-        for joint in self.joints:
+        for joint in self.members:
             if joint.mjcf and joint.mjcf.refusal:
                 fact = f"Joint {shown(joint.name)} leads to {shown(self.tool)}"
                 raise ModelError(f"{fact}, but cannot be controlled. {joint.mjcf.refusal}")
-        index = {joint.name: i for i, joint in enumerate(self.joints)}
         self.frames = {description.root: (BASE, Pose())}
         for joint in description.joints.values():
             if joint.name in index:
@@ -54,11 +70,11 @@ class Chain:
                 carrier, pose = self.frames[joint.parent]
                 step = joint.child_pose(description.position_of(joint, {}))
                 self.frames[joint.child] = carrier, pose @ step
-        self.parents = tuple(self.frames[joint.parent][0] for joint in self.joints)
+        self.parents = tuple(self.frames[joint.parent][0] for joint in self.members)
         parts: dict[int, list[tuple[Link, Pose]]] = {}
         for name, (carrier, pose) in self.frames.items():
             parts.setdefault(carrier, []).append((description.links[name], pose))
-        self.bodies = tuple(merged(joint.child, parts[i]) for i, joint in enumerate(self.joints))
+        self.bodies = tuple(merged(joint.child, parts[i]) for i, joint in enumerate(self.members))
         self.warnings = (
             *self._check_mimics(),
             *self._check_bodies(),
@@ -66,21 +82,19 @@ class Chain:
             *self._left_out(),
         )
 
+    @property
+    def is_closed(self) -> bool:
+        return bool(self.loops or self.followers)
+
     def _check_mimics(self) -> Iterator[str]:
-        names = {joint.name for joint in self.joints}
+        names = {joint.name for joint in self.members}
         for joint in self.description.joints.values():
             if not (leader := self.description.leader_of(joint)):
                 continue
             fact = f"Joint {shown(joint.name)} mimics {shown(leader.name)}"
-            if joint.name in names and leader.name in names:
-                tie = "<equality>" if joint.mjcf else "<mimic>"
-                raise ModelError(
-                    f"{fact}, and both lead to the tool. Linkages are not modelled: "
-                    f"name a tool before it, or drop {tie} if it has a drive of its own."
-                )
-            if joint.name in names:
+            if joint.name in names and leader.name not in names:
                 yield f"{fact}, but is treated as a joint with a drive of its own."
-            elif leader.name in names:
+            elif leader.name in names and joint.name not in names:
                 yield f"{fact}, but is treated as fixed, as it does not lead to the tool."
 
     def _check_bodies(self) -> Iterator[str]:
@@ -113,7 +127,7 @@ class Chain:
         links = [self.description.links[joint.child] for joint in self.joints]
         if unit := [link.name for link in links if np.allclose(link.inertia, np.eye(3))]:
             yield f"The inertia of {shown(unit)} is 1 kg m², which looks like a placeholder."
-        if len(links) < 4:  # so few can well be alike
+        if len(links) < 4 or self.loops:  # so few can well be alike, and so can legs
             return
         if len({link.mass for link in links}) == 1 and links[0].mass:
             yield f"Every link has mass {links[0].mass:g} kg, which looks like a placeholder."
@@ -175,6 +189,30 @@ def tool_on(description: Description, last: str) -> str:
 
 def _moving_joints(description: Description, link: str) -> list[Joint]:
     return [joint for joint in description.joints_to(link) if joint.moves]
+
+
+def _members_for(description: Description, tip: str) -> list[Joint]:
+    """The joints that lead to `tip`, and those that loops and mimics move with them."""
+    path = _moving_joints(description, tip)
+    names, count = {joint.name for joint in path}, 0
+    closed = any(_followers(description, path))
+    while len(names) > count:
+        count, ends = len(names), list[str]()
+        for loop in description.loops:
+            if any(joint.name in names for joint in description.joints_on(loop)):
+                closed, ends = True, [*ends, loop.first, loop.second]
+        for joint in description.joints.values() if closed else ():
+            if (leader := description.leader_of(joint)) and names & {joint.name, leader.name}:
+                ends += joint.child, leader.child
+        names.update(joint.name for end in ends for joint in _moving_joints(description, end))
+    return [joint for joint in description.joints.values() if joint.name in names]
+
+
+def _followers(description: Description, joints: Sequence[Joint]) -> Iterator[Joint]:
+    names = {joint.name for joint in joints}
+    for joint in joints:
+        if (leader := description.leader_of(joint)) and leader.name in names:
+            yield joint
 
 
 def _carries(description: Description, inner: Joint, outer: Joint) -> bool:

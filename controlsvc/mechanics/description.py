@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import KW_ONLY, dataclass
-from typing import Literal
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from controlsvc.errors import ModelError, shown
+from controlsvc.names import LoopKind
 from controlsvc.pose import Array, Pose, as_vector
 from controlsvc.text import choices
 
@@ -74,6 +75,28 @@ class Mimic:
     offset: float = 0.0
 
 
+@dataclass(frozen=True)
+class Loop:
+    """The frames of two links, which must meet.
+
+    As a `ball` their origins do; as `revolute` their z axes too; and as `fixed` all their axes.
+    """
+
+    first: str
+    second: str
+    kind: LoopKind = "ball"
+
+    def __post_init__(self) -> None:
+        if self.kind not in (known := get_args(LoopKind)):
+            raise ModelError(
+                f"The {self} is of kind {shown(self.kind)}. Use {', '.join(known)}; a slider can "
+                "be written as a prismatic joint and a fixed loop."
+            )
+
+    def __str__(self) -> str:
+        return f"loop between {shown(self.first)} and {shown(self.second)}"
+
+
 @dataclass(frozen=True, kw_only=True)
 class FromMjcf:
     """What an MJCF says of a joint that URDF has no word for. Units are the robot file's."""
@@ -93,6 +116,7 @@ class Joint:
 
     `axis` is in the child's frame. A limit that is not filled in is None. A continuous joint's
     range is -inf to inf. The spring and damper exert stiffness (spring_rest - q) - damping q̇.
+    On a loop, a `passive` joint has no drive, and each is about at `assembled` when all are closed.
     """
 
     name: str
@@ -111,6 +135,8 @@ class Joint:
     spring_rest: float = 0.0
     damping: float = 0.0
     mjcf: FromMjcf | None = None
+    passive: bool = False
+    assembled: float | None = None
 
     def __post_init__(self) -> None:
         what = f"Joint {shown(self.name)}"
@@ -169,7 +195,7 @@ class Joint:
 
 
 class Description:
-    """Links and joints that form one tree.
+    """Links and joints that form one tree, and the `loops` that close it.
 
     `links` and `joints` map names to them; `joints` is in depth-first order from `root`.
     `gravity` [m/s²] is in the root's axes, and None unless the file gives it, as an MJCF does.
@@ -182,8 +208,9 @@ class Description:
         name: str = "robot",
         *,
         gravity: tuple[float, float, float] | None = None,
+        loops: Iterable[Loop] = (),
     ) -> None:
-        self.name, self.gravity = name, gravity
+        self.name, self.gravity, self.loops = name, gravity, tuple(loops)
         self.links: dict[str, Link] = {}
         for link in links:
             if link.name in self.links:
@@ -213,6 +240,40 @@ class Description:
                 f"Joint {shown(min(looped))} is on or behind a loop. Links must form a tree."
             )
         self.root = roots[0]
+        for loop in self.loops:
+            if not self.joints_on(loop):
+                raise ModelError(f"No moving joint is on the {loop}. Name other frames.")
+
+    def closed_by(
+        self,
+        loops: Iterable[Loop] = (),
+        driven: Iterable[str] | None = None,
+        assembly: Mapping[str, float] | None = None,
+    ) -> "Description":
+        """This with more `loops`. Of the joints on any loop, only those in `driven` have a drive.
+
+        `assembly` has joints' rough positions in one closed posture, which chooses the branch.
+        """
+        joints, loops = dict(self.joints), (*self.loops, *loops)
+        names, assembly = None if driven is None else [*driven], assembly or {}
+        for name in (*(names or ()), *assembly):
+            if name not in joints or not joints[name].moves:
+                offer = choices(name, [joint.name for joint in joints.values() if joint.moves])
+                raise ModelError(f"The robot has no moving joint {shown(name)}. {offer}")
+        for name, position in assembly.items():
+            (number,) = as_vector(f"assembly of {shown(name)}", [position], 1).tolist()
+            joints[name] = replace(joints[name], assembled=number)
+        if names is not None:
+            for name in {joint.name for loop in loops for joint in self.joints_on(loop)}:
+                joints[name] = replace(joints[name], passive=name not in names)
+        links, gravity = self.links.values(), self.gravity
+        return Description(links, joints.values(), self.name, gravity=gravity, loops=loops)
+
+    def joints_on(self, loop: Loop) -> list[Joint]:
+        """The moving joints between its two frames."""
+        first, second = self.joints_to(loop.first), self.joints_to(loop.second)
+        common = {joint.name for joint in first} & {joint.name for joint in second}
+        return [joint for joint in (*first, *second) if joint.moves and joint.name not in common]
 
     def joints_below(self, link: str) -> list[Joint]:
         """Every joint that `link` carries, depth first."""

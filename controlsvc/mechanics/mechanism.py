@@ -63,6 +63,7 @@ class Mechanism:
         self._chain = Chain(
             description, tool, [branches] if isinstance(branches, str) else branches
         )
+        self._check_kind()
         self._names = tuple(joint.name for joint in self.joints)
         self._count = count = len(self._names)
         x, y, z = as_vector("gravity", gravity, 3).tolist()
@@ -70,7 +71,9 @@ class Mechanism:
         self._links, self._frames = pack(
             self._chain, _as_pose("tool_offset", tool_offset), _as_pose("base", base)
         )
-        self._springs = np.array([(j.stiffness, j.spring_rest, j.damping) for j in self.joints]).T
+        members = self._chain.members
+        self._springs = np.array([(j.stiffness, j.spring_rest, j.damping) for j in members]).T
+        self._driven = [members.index(joint) for joint in self.joints]
         if armature is None:
             armature = [joint.mjcf.armature if joint.mjcf else 0.0 for joint in self.joints]
         rotors = as_matrix("armature", armature, count)
@@ -80,15 +83,11 @@ class Mechanism:
                 "armature must be zero or more, and as a matrix symmetric and positive "
                 f"semi-definite, not {shown(armature)}."
             )
-        self._links["armature"] = rotors.diagonal()
+        self._links["armature"][self._driven] = rotors.diagonal()
         coupling = rotors - np.diag(rotors.diagonal())
         self._coupling = coupling if coupling.any() else None
         self._one_call: tuple[Any, ...] = ()  # Model binds its quickest way to Λ on first use
-        # Two unremarkable postures: H may be singular at some, but must not be at all.
-        try:
-            self._articulated(self._placed(0.7 + np.sin(np.arange(count)) / 2))
-        except ModelError:
-            self._articulated(self._placed(-1.1 + np.cos(np.arange(count)) / 2))
+        self._assemble()
 
     @classmethod
     def from_urdf(cls, source: UrdfSource, tool: str | None = None, **options: Any) -> "Self":
@@ -103,8 +102,13 @@ class Mechanism:
 
     @property
     def joints(self) -> tuple[Joint, ...]:
-        """The moving joints, from base to tool, with their limits."""
+        """The joints that have a drive, from base to tool, with their limits."""
         return self._chain.joints
+
+    @property
+    def members(self) -> tuple[Joint, ...]:
+        """All moving joints: in a closed chain, the passive ones too."""
+        return self._chain.members
 
     @property
     def joint_names(self) -> tuple[str, ...]:
@@ -131,7 +135,7 @@ class Mechanism:
     @property
     def armature(self) -> Array:
         """(n, n): the rotors' share of H."""
-        diagonal: Array = np.diag(self._links["armature"])
+        diagonal: Array = np.diag(self._links["armature"][self._driven])
         return diagonal if self._coupling is None else diagonal + self._coupling
 
     @property
@@ -167,9 +171,25 @@ class Mechanism:
         model._links["inertia"] *= factor
         return model
 
-    def link_records(self) -> Table:
-        """(n,) LINK, for the library's own kernels: a copy, without springs or coupling."""
-        return self._links.copy()
+    def members_moved_by(self, joints: Iterable[int]) -> range:
+        """For the library's own kernels: the members of the tree that has these of `joints`."""
+        chain, labels = self._chain, list(range(len(self.members)))
+        index = {joint.name: i for i, joint in enumerate(self.members)}
+        bonds = [[i, parent] for i, parent in enumerate(chain.parents) if parent != BASE]
+        bonds += [[index[j.name], index[j.mimic.joint]] for j in chain.followers if j.mimic]
+        bonds += [[index[j.name] for j in chain.description.joints_on(x)] for x in chain.loops]
+        for bond in (*bonds, [self._driven[i] for i in joints]):
+            joined = {labels[i] for i in bond}
+            labels = [min(joined) if label in joined else label for label in labels]
+        own = [i for i, label in enumerate(labels) if label == min(joined)]
+        return range(own[0], own[-1] + 1)
+
+    def link_records(self, members: range | None = None) -> Table:
+        """A LINK for each member, or for those of one tree, for the library's own kernels: a copy,
+        without springs or coupling."""
+        links = self._links.copy() if members is None else self._links[members]
+        links["parent"] -= (members.start if members else 0) * (links["parent"] != BASE)
+        return links
 
     def frame_record(self, frame: str | None = None) -> Any:
         """A FRAME, for the library's own kernels: a copy."""
@@ -178,6 +198,21 @@ class Mechanism:
     def __repr__(self) -> str:
         name = self._chain.description.name
         return f"<Model {shown(name)}: {self._count} joints to {shown(self.tool)}>"
+
+    def _check_kind(self) -> None:
+        if (chain := self._chain).is_closed:
+            cause = chain.loops[0] if chain.loops else f"mimic {shown(chain.followers[0].name)}"
+            raise ModelError(
+                f"The {cause} closes the chain to {shown(self.tool)}. Use ClosedChain in place "
+                "of Model, or name a tool before it."
+            )
+
+    def _assemble(self) -> None:
+        # Two unremarkable postures: H may be singular at some, but must not be at all.
+        try:
+            self._articulated(self._placed(0.7 + np.sin(np.arange(self._count)) / 2))
+        except ModelError:
+            self._articulated(self._placed(-1.1 + np.cos(np.arange(self._count)) / 2))
 
     def _copy(self) -> "Self":
         model = copy.copy(self)

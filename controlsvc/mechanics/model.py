@@ -46,6 +46,10 @@ class Model(Mechanism):
         position, rotation = kinematics.frame_pose(self._placed(q), self._frame(frame))
         return Pose(position=position, quat_xyzw=matrix_to_quaternion(rotation))
 
+    def member_positions(self, q: ArrayLike) -> Array:
+        """One for each of `members`."""
+        return self._values("q", q).copy()
+
     def jacobian(self, q: ArrayLike, frame: Frames = None) -> Array:
         """J, (6, n); for a list of frames, theirs stacked."""
         return self._jacobian(self._placed(q), frame_list(frame))
@@ -99,7 +103,7 @@ class Model(Mechanism):
         out = self._values("tau", tau) - bias
         if external_wrench is not None:
             out += self._load(bodies, external_wrench)
-        if self._coupling is None:
+        if self._dense is None:
             solve_mass(self._links, bodies, self._articulated(bodies), out)
             return out
         factor = self._mass_matrix(bodies)
@@ -132,7 +136,7 @@ class Model(Mechanism):
     def potential_energy(self, q: ArrayLike) -> float:
         """[J] of the joints' springs, and of gravity, which counts from the world's origin."""
         stiffness, rest, _ = self._springs
-        elastic = stiffness @ (self._values("q", q) - rest) ** 2 / 2
+        elastic = stiffness @ (self.member_positions(q) - rest) ** 2 / 2
         return float(elastic - self._placed(q)["moment"].sum(axis=0) @ self._gravity)
 
     def operational_inertia(
@@ -168,7 +172,7 @@ class Model(Mechanism):
 
         Args:
             method: by default `force_propagation`, the fastest at every joint count; or
-                `explicit`, where the armature is coupled.
+                `explicit`, where the armature is coupled or the chain closed.
             length_scale: the length [m] that counts as much as 1 rad when rank is judged.
             tolerance: a direction is lost if its share of Λ⁻¹ is below this.
         """
@@ -194,11 +198,16 @@ class Model(Mechanism):
         tolerance = as_amount("tolerance", tolerance)
         return OperationalSpace(jacobian, inverse, response.T, rows, scales, tolerance)
 
+    @property
+    def _dense(self) -> str | None:
+        """What rules out the algorithms that run along the links, if anything does."""
+        return None if self._coupling is None else "a coupled armature"
+
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_one_call": ()}  # a copy binds its own arrays
 
     def _bind(self) -> tuple[Any, ...]:
-        """`inertia_at` as compiled, or None for a coupled armature, and its first arguments.
+        """`inertia_at` as compiled, or None where H is `_dense`, and its first arguments.
 
         It checks no types: numba's dispatch costs half as much as the sums. It holds the
         interpreter's lock, so threads can share its scratch.
@@ -208,16 +217,16 @@ class Model(Mechanism):
         any_vector = numba.types.Array(numba.float64, 1, "A", readonly=True)
         signature = *map(numba.typeof, bound), any_vector, numba.float64[:, ::1]
         compiled = cast(Any, operational.inertia_at).compile(signature)
-        self._one_call = compiled if self._coupling is None else None, *bound
+        self._one_call = compiled if self._dense is None else None, *bound
         return self._one_call
 
     def _checked_method(self, method: Method | None, frame_count: int) -> Method:
         if method is None:
-            return "force_propagation" if self._coupling is None else "explicit"
+            return "force_propagation" if self._dense is None else "explicit"
         if method not in (known := get_args(Method)):
             raise InvalidInput(f"There is no method {shown(method)}. {choices(method, known)}")
-        if self._coupling is not None and method != "explicit":
-            raise InvalidInput(f"{method} cannot take a coupled armature. Use explicit.")
+        if self._dense is not None and method != "explicit":
+            raise InvalidInput(f"{method} cannot take {self._dense}. Use explicit.")
         if method == "inertia_propagation" and frame_count > 1:
             raise InvalidInput(f"{method} takes one frame. Use force_propagation for several.")
         return method

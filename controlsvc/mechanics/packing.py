@@ -14,11 +14,11 @@ from controlsvc.pose import Pose
 
 def pack(chain: Chain, tool_offset: Pose, base: Pose) -> tuple[Table, dict[str | None, Table]]:
     """The LINK array, and a (1,) FRAME for each link's name and, under None, for the tool."""
-    turns = [_z_onto(joint.axis) for joint in chain.joints]
+    turns = [_z_onto(joint.axis) for joint in chain.members]
     # From each joint's child link to the frame that kernels use; the last is for BASE.
     into_kernel = [*(turn.inverse() for turn in turns), base]
-    links = np.zeros(len(chain.joints), LINK)
-    for i, (joint, body, turn) in enumerate(zip(chain.joints, chain.bodies, turns, strict=True)):
+    links = np.zeros(len(chain.members), LINK)
+    for i, (joint, body, turn) in enumerate(zip(chain.members, chain.bodies, turns, strict=True)):
         link = LinkRecord(links[i, None])
         parent, mount = chain.frames[joint.parent]
         origin = into_kernel[parent] @ mount @ joint.origin @ turn

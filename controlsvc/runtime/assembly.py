@@ -16,6 +16,7 @@ from controlsvc.control.tree import Tree
 from controlsvc.control.tuning_rules import (
     tune_joint_space,
     tune_joints,
+    tune_linkage,
     tune_tool,
     tune_tool_space,
 )
@@ -23,6 +24,7 @@ from controlsvc.control.walls import set_up_walls
 from controlsvc.driver import DriverInfo
 from controlsvc.layout import JOINTS
 from controlsvc.link.tick import GroupRecord, sizes_of
+from controlsvc.mechanics.closed_chain import ClosedChain
 from controlsvc.mechanics.model import Model
 from controlsvc.mechanics.records import BASE, FrameRecord
 from controlsvc.names import AXES, Law
@@ -39,6 +41,7 @@ class GroupView:
     settings: Group
     in_tree: int
     joints: list[int]  # its own, of the tree's
+    members: list[int]  # likewise of the tree's links, which a closed chain has more of
     core: Core
     tree: Tree
     control: GroupControl
@@ -61,16 +64,21 @@ class Assembly:
 def assemble(robot: Robot, drives: DriverInfo) -> Assembly:
     """The core of a disabled robot at home. It has no payload until `change_model`."""
     core, model = Core(sizes=sizes_of(robot)), build_model(robot)
-    links, home = _bare_model(robot).link_records(), robot.per_joint("home")
+    bare, home = _bare_model(robot), robot.per_joint("home")
     ends = np.array([robot.per_joint("lower"), robot.per_joint("upper")])
     built = Assembly(robot, core, [], [], ends, [])
     for number, (indices, joints) in enumerate(_trees_of(robot)):
         groups, count = [robot.groups[index] for index in indices], joints.stop - joints.start
         tree = core.trees[number].cut({JOINTS: count})
         tree.first_group, tree.end_group = indices.start, indices.stop
-        dynamics, own = tree.dynamics, links[joints].copy()
-        own["parent"] -= np.where(own["parent"] == BASE, 0, joints.start)
-        dynamics.first, dynamics.count, dynamics.links = joints.start, count, own
+        dynamics, members = tree.dynamics, bare.members_moved_by(range(joints.start, joints.stop))
+        dynamics.first, dynamics.count, dynamics.members = joints.start, count, len(members)
+        dynamics.links[: len(members)] = bare.link_records(members)  # type: ignore[index]
+        dynamics.linkage.driven[:count] = range(count)
+        if isinstance(bare, ClosedChain) and len(members) > count:
+            dynamics.linkage, dynamics.closure = bare.linkage_records(members)
+            dynamics.trial = dynamics.closure
+            tune_linkage(tree.linkage_limits, groups, [bare.members[i] for i in members])
         dynamics.q = tree.observer.q = home[joints]
         mass = model.mass_matrix(home)[joints, joints]
         tune_joints(tree.tuning, robot, groups, joints, mass, drives)
@@ -82,7 +90,8 @@ def assemble(robot: Robot, drives: DriverInfo) -> Assembly:
         core.gates[number].not_finite = -1
         built.trees.append(tree)
         built.home_masses.append(mass)
-        built.groups.extend(_add_group(built, index) for index in indices)
+        names = [bare.members[i].name for i in members]
+        built.groups.extend(_add_group(built, index, names) for index in indices)
     build_geometry(core.geometry, robot, model)
     for item in core.geometry.items[: core.geometry.first_table]:
         item.tree = sum(tree.dynamics.first <= item.link for tree in built.trees) - 1
@@ -109,7 +118,8 @@ def _trees_of(robot: Robot) -> Iterator[tuple[range, slice]]:
             first_group, first_joint = index + 1, end_joint
 
 
-def _add_group(built: Assembly, index: int) -> GroupView:
+def _add_group(built: Assembly, index: int, in_order: list[str]) -> GroupView:
+    """`in_order` names its tree's members."""
     robot, core, tree, group = built.robot, built.core, built.trees[-1], built.robot.groups[index]
     first, sizes, arm = tree.dynamics.first, {JOINTS: tree.dynamics.count}, robot.alone(group)
     model, joints = build_model(arm), [joint - first for joint in group.joints]
@@ -118,8 +128,10 @@ def _add_group(built: Assembly, index: int) -> GroupView:
     control, task = core.groups[index].cut(sizes), core.tasks[index].cut(sizes)
     record, offset = core.record.groups[index], group.tool_offset.pose
 
+    members = [in_order.index(joint.name) for joint in model.members]
+    links = dict(_moving_links(model, members))
     task.frame = FrameRecord(np.array([model.frame_record()]))
-    task.count = tree.dynamics.count
+    task.frame.link, task.count = links[group.tool].link, tree.dynamics.count
     axes.choose(task, np.isin(AXES, group.control.axes or AXES).astype(np.float64), offset)
     record.tool_offset[:] = *offset.position, *offset.quat_xyzw
 
@@ -133,23 +145,21 @@ def _add_group(built: Assembly, index: int) -> GroupView:
     control.walls.braking = 0.6 * group.limits.tool_acceleration_m_s2
 
     payload = control.payload
-    payload.bare_link = tree.dynamics.links[joints[-1]]
-    payload.flange = FrameRecord(np.array([model.frame_record(group.tool)]))
-    payload.flange.link = task.frame.link = joints[-1]
+    payload.bare_link, payload.flange = tree.dynamics.links[task.frame.link], links[group.tool]
     for mass in payload.declared, payload.fitted, payload.carried:
         mass.mass, mass.center[:] = group.payload.mass_kg, group.payload.center_m
     if gripper := group.gripper:
         gate = core.gripper_gates[index]
         gate.narrowest, gate.widest = gripper.min_width_m, gripper.max_width_m
         gate.max_force = gripper.max_force_n
-    in_tree, links = len(built.trees) - 1, dict(_moving_links(model, joints))
-    return GroupView(index, group, in_tree, joints, core, tree, control, task, record, axes, links)
+    place = index, group, len(built.trees) - 1, joints, members
+    return GroupView(*place, core, tree, control, task, record, axes, links)
 
 
-def _moving_links(model: Model, joints: list[int]) -> Iterator[tuple[str, FrameRecord]]:
-    """Those of a group's `model`, as frames of the tree in which it has `joints`."""
+def _moving_links(model: Model, members: list[int]) -> Iterator[tuple[str, FrameRecord]]:
+    """Those of a group's `model`, as frames of the tree in which it has `members`."""
     for name in model.frame_names:
         frame = FrameRecord(np.array([model.frame_record(name)]))
         if frame.link != BASE:
-            frame.link = joints[frame.link]
+            frame.link = members[frame.link]
             yield name, frame

@@ -12,7 +12,14 @@ from controlsvc.runtime.assembly import GroupView
 from controlsvc.runtime.paths import MovePath
 
 # Those that can keep an arm from its goal for good. A limit on speed only makes it late.
-_LASTING = (Limit.CLEARANCE, Limit.POSITION, Limit.TABLE, Limit.WORKSPACE, Limit.TORQUE)
+_LASTING = (
+    Limit.CLEARANCE,
+    Limit.SINGULARITY,
+    Limit.POSITION,
+    Limit.TABLE,
+    Limit.WORKSPACE,
+    Limit.TORQUE,
+)
 _PRESSING = 0.1  # of the contact cap
 
 

@@ -7,17 +7,19 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
+from controlsvc.control.algebra import to_task
+from controlsvc.control.dynamics import frame_jacobian, is_closed, try_posture
 from controlsvc.control.references.trajectory import GRID, LOOKAHEAD, sample_path
 from controlsvc.control.walls import wall_beyond
 from controlsvc.jit import kernel
 from controlsvc.layout import GROUPS, JOINTS, Layout, PerJoint, Rows
-from controlsvc.mechanics.kinematics import frame_pose, place_frames
-from controlsvc.mechanics.spatial import ZERO6, add6, load6, motion_at, scale6
+from controlsvc.mechanics.kinematics import frame_pose
 from controlsvc.mechanics.vectors import norm
 from controlsvc.pose import Array
 from controlsvc.runtime.core import Core
 
 _MOST_SAMPLES = 256  # instants in one call
+_CLOSING_COST = 8  # such instants, for one at which loops must be closed
 # A path that was timed right at a limit passes, though it was rounded and is interpolated.
 _ROUNDING, _SPEED_SLACK, _ACCELERATION_SLACK = 0.001, 1.01, 1.25  # [rad]; of the limits
 _EASY_ACCELERATION = 1.1
@@ -31,6 +33,7 @@ class Objection(IntEnum):
     TOOL_SPEED = 4
     TOOL_TURNING = 5
     WALL = 6
+    LOOP_OPEN = 7
 
 
 class Inspection(Layout):
@@ -55,6 +58,8 @@ class Inspection(Layout):
     # Scratch.
     state: Annotated[Array, 4, JOINTS]
     q: PerJoint
+    qd: PerJoint
+    jacobian: Annotated[Array, 6, JOINTS]
 
 
 @kernel
@@ -75,10 +80,12 @@ def inspect_motion(
     inspections: Rows[Inspection], cores: Rows[Core], points: Array, first: int, end: int
 ) -> None:
     """The motion from these points to their next, as it would be run."""
-    check, core = inspections[0], cores[0]
+    check, core, most = inspections[0], cores[0], _MOST_SAMPLES
+    for t in range(core.tree_count):
+        most = _MOST_SAMPLES // _CLOSING_COST if is_closed(core.trees[t].dynamics) else most
     for k in range(first, end):
         span = points[min(k + 1, len(points) - 1), 0] - points[k, 0]
-        samples = max(min(math.ceil(span / GRID), _MOST_SAMPLES // (end - first)), 1)
+        samples = max(min(math.ceil(span / GRID), most // (end - first)), 1)
         for side in range(2 if span > LOOKAHEAD else 0):  # a cubic accelerates most beside its ends
             cell = math.floor((points[k + side, 0] + (0.5 - side) * LOOKAHEAD) / GRID + 0.5)
             sample_path(points, check.joints, cell * GRID, check.state)
@@ -110,22 +117,22 @@ def _inspect_joints(check: Inspection, point: int) -> None:
 @kernel
 def _inspect_tool(check: Inspection, core: Core, t: int, g: int, point: int) -> None:
     """The tree's bodies are used as scratch: the next tick places them anew."""
-    dynamics, group, twist = core.trees[t].dynamics, core.groups[g], ZERO6
-    bodies, columns = dynamics.bodies[: dynamics.count], check.columns[dynamics.first :]
+    dynamics, group, frame = core.trees[t].dynamics, core.groups[g], core.tasks[g].frame
+    bodies, columns = dynamics.bodies[: dynamics.members], check.columns[dynamics.first :]
     for i in range(dynamics.count):
         check.q[i] = check.state[0, columns[i]] if group.spans[i] else dynamics.q[i]
-    place_frames(dynamics.links[: dynamics.count], bodies, check.q)
-    for i in range(dynamics.count):
-        if group.spans[i]:
-            twist = add6(twist, scale6(load6(bodies[i].axis), check.state[1, columns[i]]))
-    position = frame_pose(bodies, core.tasks[g].frame)[0]
+        check.qd[i] = check.state[1, columns[i]] if group.spans[i] else 0.0
+    if not try_posture(dynamics, check.q, bodies):
+        _object(check, Objection.LOOP_OPEN, point, g, 0.0, 0.0)
+    frame_jacobian(dynamics, frame, True, check.jacobian)
+    twist = to_task(check.jacobian, check.qd, dynamics.count)
     for part in range(2):
-        speed, most = norm(motion_at(twist, position)[part]), check.tool_limits[g, part]
+        speed, most = norm(twist[part]), check.tool_limits[g, part]
         check.haste = max(check.haste, speed / group.tuning.speed[part])
         if speed > _SPEED_SLACK * most:
             kind = Objection.TOOL_TURNING if part else Objection.TOOL_SPEED
             _object(check, kind, point, g, speed, most)
-    wall = wall_beyond(group.walls, position)
+    wall = wall_beyond(group.walls, frame_pose(bodies, frame)[0])
     if wall >= 0:
         _object(check, Objection.WALL, point, g, float(wall), 0.0)
 

@@ -35,6 +35,7 @@ REACTIONS = {
     FaultCode.WRONG_GRAVITY: Reaction.HOLD,
     FaultCode.LEADER_SILENT: Reaction.HOLD,
     FaultCode.LEADER_JUMPED: Reaction.HOLD,
+    FaultCode.LOOP_OPEN: Reaction.HOLD,
     FaultCode.COLLISION: Reaction.YIELD,
     FaultCode.SENSOR_STALE: Reaction.YIELD,
     FaultCode.SENSOR_SATURATED: Reaction.YIELD,

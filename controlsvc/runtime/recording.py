@@ -7,13 +7,14 @@ from controlsvc.collision.survey import Lookout
 from controlsvc.control.added import FIRST_ADDED, AddedTasks
 from controlsvc.control.algebra import Placement, placement
 from controlsvc.control.barriers.table import is_touched
+from controlsvc.control.dynamics import try_posture
 from controlsvc.control.group import Activity, GroupControl, Source
 from controlsvc.control.task import Task
 from controlsvc.control.tree import Tree
 from controlsvc.jit import kernel
 from controlsvc.layout import Rows
 from controlsvc.link.tick import GroupRecord, Tick
-from controlsvc.mechanics.kinematics import frame_pose, place_frames
+from controlsvc.mechanics.kinematics import frame_pose
 from controlsvc.mechanics.spatial import load6, store6
 from controlsvc.mechanics.vectors import (
     Matrix,
@@ -34,14 +35,14 @@ _OF_JOINTS = sum(1 << limit for limit in JOINT_LIMITS)
 def record_motion(record: Tick, tree: Tree, groups: Rows[GroupControl], tasks: Rows[Task]) -> None:
     """Clients get the encoders' own positions, so that the filter cannot flatter the tracking."""
     dynamics, observer, readings = tree.dynamics, tree.observer, tree.readings
-    first, bodies = dynamics.first, dynamics.bodies[: dynamics.count]
+    first, bodies = dynamics.first, dynamics.bodies[: dynamics.members]
     for i in range(dynamics.count):
         heard = observer.present[i] and readings.heard[i]
         record.q[first + i] = dynamics.q[i] + (readings.q[i] - observer.q[i] if heard else 0.0)
         record.qd[first + i] = dynamics.qd[i]
         record.external_torque[first + i] = observer.external[i]
         record.q_asked[first + i] = record.q_reference[first + i] = tree.joint_reference.q[i]
-    place_frames(dynamics.links[: dynamics.count], bodies, record.q[first:])
+    try_posture(dynamics, record.q[first:], bodies)
     for g in range(len(groups)):
         group, task, out = groups[g], tasks[g], record.groups[tree.first_group + g]
         _record_frame(out, group, task, frame_pose(bodies, task.frame), record.time)

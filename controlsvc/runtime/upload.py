@@ -110,6 +110,9 @@ class Upload:
     def _refusal(self, points: Array) -> Refused:
         check, robot = self._check, self._assembly.robot
         where = f"At point {check.point} ({points[check.point, 0]:.3f} s)"
+        if check.objection is Objection.LOOP_OPEN:
+            message = f"{where} the chain's loops cannot close. Plan clear of its singularities."
+            return Refused(message, code="loop_open")
         if check.objection >= Objection.TOOL_SPEED:
             group = self._assembly.groups[check.owner]
             who = f"the tool of {group.settings.name}" if group.settings.name else "the tool"

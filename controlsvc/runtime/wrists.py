@@ -144,7 +144,7 @@ def _check_reading(
 def _take_reading(
     tree: Tree, group: GroupControl, task: Task, sample: Sample, row: int, dt: float
 ) -> None:
-    wrist, payload, bodies = task.wrist, group.payload, tree.dynamics.bodies[: task.count]
+    wrist, payload, bodies = task.wrist, group.payload, tree.dynamics.bodies[:]
     pose, flange = frame_pose(bodies, wrist.frame), frame_pose(bodies, payload.flange)
     own = add(pose[0], rotate(pose[1], load(wrist.center)))
     held = add(flange[0], rotate(flange[1], load(payload.carried.center)))

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from controlsvc.config.schema import Payload, Robot
 from controlsvc.config.simulation import Surface
-from controlsvc.mechanics import Model
+from controlsvc.mechanics import ClosedChain, Model
 from controlsvc.mechanics.surfaces import SurfaceRecord
 from controlsvc.pose import Array
 from controlsvc.robot import build_model
@@ -65,10 +65,13 @@ class BuiltInPlant(Plant):
         count = len(joints)
         tree.count, tree.tip_count, tree.gravity[:] = count, len(groups), model.gravity
         tree.joints[:count], tree.stops[:count] = joints, self._stops[joints]
+        tree.members, tree.linkage.driven[:count] = len(model.members), range(count)
+        if isinstance(model, ClosedChain):
+            tree.linkage, tree.closure = model.linkage_records(range(tree.members))
         for number, (member, group) in enumerate(zip(members, part.groups, strict=True)):
             tip = tree.tips[number]
             tip.tool, tip.frame.array[0] = member, build_model(part.alone(group)).frame_record()
-            tip.frame.link = group.joints[-1]
+            tip.frame.link = model.frame_record(group.tool)["link"]
         return tree, model
 
     def _fit_engine(self) -> None:
@@ -88,10 +91,10 @@ class BuiltInPlant(Plant):
                 tool = tree.tips[number].tool
                 payload, flange = self.tools[tool].payload, self.robot.groups[tool].tool
                 model = model.with_payload(payload.mass_kg, payload.center_m, flange)
-            links = model.link_records()
-            links["armature"] = armature[tree.joints[: tree.count]]
+            links, driven = model.link_records(), tree.linkage.driven[: tree.count]
+            links["armature"][driven] = armature[tree.joints[: tree.count]]
             self._loaded.append((tree.joints[: tree.count], model))
-            tree.array["links"][0, : tree.count] = links
+            tree.array["links"][0, : tree.members] = links
         self._planes = planes_of(self._surfaces)
 
     def _gravity_torque(self, link_q: Array) -> Array:

@@ -154,7 +154,7 @@ def _place_tips(tree: Tree, train: GearTrain) -> None:
     count = tree.count
     for number in range(tree.tip_count):
         tip = tree.tips[number]
-        position, _ = frame_pose(tree.bodies[:count], tip.frame)
+        position, _ = frame_pose(tree.bodies[:], tip.frame)
         store(train.tip_positions[number], position)
         store(tip.contact, ZERO)
         for i in range(count):

@@ -16,6 +16,7 @@ from controlsvc.layout import Rows
 from controlsvc.mechanics.dynamics import bias_forces, mass_matrix
 from controlsvc.mechanics.kinematics import frame_pose, jacobian, place
 from controlsvc.mechanics.linalg import ldl_factor, ldl_solve
+from controlsvc.mechanics.linkage import close_loops, reduce_dynamics, reduce_jacobian
 from controlsvc.mechanics.surfaces import SurfaceRecord, surface_force
 from controlsvc.mechanics.vectors import ZERO, add, dot, load, norm, scale, store, sub
 from controlsvc.pose import Array
@@ -102,16 +103,28 @@ def take_in(
 @kernel
 def find_forces(tree: Tree, on_tools: Array) -> None:
     """Write `mass`, and the `force` of gravity, motion and hands, at the tree's `q` and `qd`."""
-    count, table = tree.count, tree.table
-    links, bodies = tree.links[:count], tree.bodies[:count]
-    place(links, bodies, tree.q)
-    mass_matrix(links, bodies, tree.mass)
-    bias_forces(links, bodies, tree.qd, load(tree.gravity), tree.force)
+    count, table, gravity = tree.count, tree.table, load(tree.gravity)
+    links, bodies = tree.links[: tree.members], tree.bodies[: tree.members]
+    linkage, closure, closed = tree.linkage, tree.closure, tree.members > count
+    if closed:
+        # The driven joints cannot tell how it goes through a singularity, so there it jams.
+        if not close_loops(linkage, links, bodies, tree.q, closure):
+            for i in range(count):
+                table[Q, i] = tree.q[i] = closure.q[linkage.driven[i]]
+                table[QD, i] = tree.qd[i] = 0.0
+        reduce_dynamics(linkage, links, bodies, closure, tree.qd, gravity, tree.mass, tree.force)
+    else:
+        place(links, bodies, tree.q)
+        mass_matrix(links, bodies, tree.mass)
+        bias_forces(links, bodies, tree.qd, gravity, tree.force)
     for i in range(count):
         tree.force[i] = table[EXTERNAL, i] - tree.force[i]
     for tip in tree.tips[: tree.tip_count]:
         if tip.loaded:
-            jacobian(links, bodies, tip.frame, tip.jacobian)
+            if closed:
+                reduce_jacobian(linkage, links, bodies, closure, tip.frame, tip.jacobian)
+            else:
+                jacobian(links, bodies, tip.frame, tip.jacobian)
             for i in range(count):
                 for row in range(6):
                     tree.force[i] += tip.jacobian[row, i] * on_tools[tip.tool, row]
@@ -247,7 +260,7 @@ def _press(tree: Tree, tip: Tip, surfaces: Rows[SurfaceRecord], step: float) -> 
         along_x = add(along_x, scale(response, column[0]))
         along_y = add(along_y, scale(response, column[1]))
         along_z = add(along_z, scale(response, column[2]))
-    position, _ = frame_pose(tree.bodies[:count], tip.frame)
+    position, _ = frame_pose(tree.bodies[:], tip.frame)
     mobility = along_x, along_y, along_z
     force = surface_force(surfaces, position, velocity, add(velocity, gain), mobility, step)
     for i in range(count):

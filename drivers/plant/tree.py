@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from controlsvc.layout import GROUPS, JOINTS, Array3, JointMatrix, Layout, PerJoint, Rows
+from controlsvc.mechanics.linkage import MEMBERS, Closure, Linkage
 from controlsvc.mechanics.records import BodyRecord, FrameRecord, LinkRecord
 from controlsvc.pose import Array
 
@@ -32,13 +33,14 @@ class Tree(Layout):
     """Joints that move each other, parents first. Independent arms are a tree each."""
 
     count: int
+    members: int  # of `links`: more than `count` in a closed chain
     tip_count: int
     joints: _Integers  # where each is in the plant's arrays
     gravity: Array3
     coulomb: PerJoint
     viscous: PerJoint
     stops: Annotated[Array, JOINTS, 2]
-    links: Annotated[Rows[LinkRecord], JOINTS]
+    links: Annotated[Rows[LinkRecord], MEMBERS]
     tips: Annotated[Rows[Tip], GROUPS]
     footing: Footing
     # Kept from step to step, as first guesses.
@@ -48,7 +50,7 @@ class Tree(Layout):
     # Scratch. The step solves (mass / step + resistance) change = force + constraints.
     table: Annotated[Array, _ROWS, JOINTS]  # its columns of the plant's
     mode: _Integers
-    bodies: Annotated[Rows[BodyRecord], JOINTS]
+    bodies: Annotated[Rows[BodyRecord], MEMBERS]
     q: PerJoint
     qd: PerJoint
     mass: JointMatrix
@@ -58,3 +60,6 @@ class Tree(Layout):
     drive_force: PerJoint
     drive_resistance: PerJoint
     bounds: Annotated[Array, JOINTS, 3]  # of `change`: on the lower stop, stuck, on the upper
+    # Of a closed chain.
+    linkage: Linkage
+    closure: Closure

@@ -6,10 +6,12 @@ from controlsvc.collision.survey import Lookout
 from controlsvc.control.barriers.clearance import bound_clearances
 from controlsvc.control.barriers.direct import solve_directly
 from controlsvc.control.barriers.joint import bound_joints
+from controlsvc.control.barriers.linkage import bound_passive_joints, bound_singularity
 from controlsvc.control.barriers.speed import bound_speed
 from controlsvc.control.barriers.table import MAX_ROWS, BarrierTable, clear_table
 from controlsvc.control.barriers.torque import bound_torques
 from controlsvc.control.barriers.wall import bound_walls
+from controlsvc.control.dynamics import is_closed
 from controlsvc.control.group import Activity, GroupControl
 from controlsvc.control.task import Task
 from controlsvc.control.tree import Tree
@@ -62,6 +64,7 @@ def build_program(
     lookout: Lookout,
     least: Array,
     most: Array,
+    dt: float,
 ) -> bool:
     """Fill the table and find its change. Returns whether that is left to the `Solver`.
 
@@ -82,6 +85,9 @@ def build_program(
             slows |= bound_speed(table, tasks[g], groups[g].tuning, gain, tree.first_group + g)
         if fenced:
             bound_walls(table, tasks[g], groups[g].walls, gain, tree.first_group + g)
+    if fenced and is_closed(dynamics):
+        bound_passive_joints(table, tree.linkage_limits, dynamics, tuning)
+        bound_singularity(table, tree.linkage_limits, dynamics, tuning, tree.first_group, dt)
     if fenced and lookout.count:
         deflects = bound_clearances(
             tree, lookout, groups[0].tuning.speed[0], groups[0].walls.braking

@@ -12,6 +12,7 @@ from controlsvc.control.algebra import (
 )
 from controlsvc.control.coupling.pair import Lead, Mapping
 from controlsvc.control.coupling.smoothing import derive
+from controlsvc.control.dynamics import try_posture
 from controlsvc.control.group import GroupControl
 from controlsvc.control.references.follower import TARGET_BRAKING
 from controlsvc.control.references.motion import brake_joints
@@ -20,7 +21,7 @@ from controlsvc.control.tree import Tree
 from controlsvc.control.tuning import LEVER
 from controlsvc.control.walls import Walls, inside_walls
 from controlsvc.jit import kernel
-from controlsvc.mechanics.kinematics import frame_pose, place_frames
+from controlsvc.mechanics.kinematics import frame_pose
 from controlsvc.mechanics.spatial import load6, scale6, store6
 from controlsvc.mechanics.vectors import add, load, load_matrix, multiply, norm, scale, sub
 from controlsvc.pose import Array
@@ -125,11 +126,8 @@ def _wary_of_singularities(tool: Task, task: Task) -> Task:
 
 @kernel
 def _place_asked(mapping: Mapping, tree: Tree, task: Task) -> None:
-    links, bodies = (
-        tree.dynamics.links[: tree.dynamics.count],
-        mapping.bodies[: tree.dynamics.count],
-    )
-    place_frames(links, bodies, tree.joint_target.q)
+    bodies = mapping.bodies[: tree.dynamics.members]
+    try_posture(tree.dynamics, tree.joint_target.q, bodies)
     store_placement(mapping.asked, frame_pose(bodies, task.frame))
 
 

@@ -83,7 +83,7 @@ def load_gears(
         known = dynamics.bias[i] + effort.exerted[i]
         for j in range(dynamics.count):
             known += (dynamics.mass[i, j] - dynamics.rotors[i, j]) * effort.planned[j]
-        known -= dynamics.links[i].armature * effort.planned[i]
+        known -= dynamics.links[dynamics.linkage.driven[i]].armature * effort.planned[i]
         felt = -external[i] - effort.exerted[i]
         doubt = tuning.coulomb[i] + _MASS_ERROR * abs(dynamics.bias[i])
         outside, most = felt - clamp(felt, -doubt, doubt), tuning.max_torque[i]

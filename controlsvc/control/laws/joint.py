@@ -1,7 +1,7 @@
 """The laws of joint space. Each drives the joints that its group owns."""
 
 from controlsvc.control.algebra import add_product, clamp, to_task, within
-from controlsvc.control.dynamics import Dynamics
+from controlsvc.control.dynamics import Dynamics, weigh_as_placed
 from controlsvc.control.group import GroupControl
 from controlsvc.control.laws.damping import joint_mobility, modal_damping
 from controlsvc.control.laws.effort import Effort
@@ -10,7 +10,6 @@ from controlsvc.control.task import Task
 from controlsvc.control.tuning import JointTuning
 from controlsvc.jit import kernel
 from controlsvc.layout import Rows
-from controlsvc.mechanics.dynamics import gravity_torque
 from controlsvc.mechanics.vectors import load, norm
 from controlsvc.pose import Array
 
@@ -81,8 +80,7 @@ def freedrive_law(effort: Effort, group: GroupControl, dynamics: Dynamics) -> No
 @kernel
 def gravity_law(effort: Effort, group: GroupControl, dynamics: Dynamics) -> None:
     """Carry the weight, and leave all else to the client's own law."""
-    links, bodies = dynamics.links[: dynamics.count], dynamics.bodies[: dynamics.count]
-    gravity_torque(links, bodies, load(dynamics.gravity), effort.joints)
+    weigh_as_placed(dynamics, load(dynamics.gravity), effort.joints)
     for i in range(dynamics.count):
         if group.owns[i]:
             effort.support[i] += effort.joints[i] - dynamics.bias[i]

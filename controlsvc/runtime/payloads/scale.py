@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from controlsvc.config.schema import Robot
-from controlsvc.mechanics.records import Table
+from controlsvc.mechanics.records import BASE, Table
 from controlsvc.pose import Array
 from controlsvc.runtime.assembly import GroupView
 from controlsvc.runtime.goals import unpacked
@@ -52,8 +52,14 @@ class Scale:
     def __init__(self, group: GroupView, robot: Robot) -> None:
         self._group, self.identified = group, bool(group.links.keys() & robot.settings.links)
         identified = self.identified
-        self._own, count = np.array(group.joints), group.tree.dynamics.count
-        self._bears = np.arange(count)[:, None] <= self._own
+        dynamics, last = group.tree.dynamics, group.task.frame.link
+        self._own = np.array([*(i for i in group.members if i != last), last])
+        self._bears = np.zeros((dynamics.members, len(self._own)), bool)
+        for column, link in enumerate(self._own.tolist()):
+            while link != BASE:
+                self._bears[link, column], link = True, dynamics.links[link].parent
+        count, closed = dynamics.count, dynamics.members > dynamics.count
+        self._rates = dynamics.closure.rates[: dynamics.members] if closed else np.eye(count)
         others = [j for other in robot.groups if other != group.settings for j in other.joints]
         joints = group.tree.dynamics.first + np.arange(count)
         self.usable = group.control.spans & ~np.isin(joints, others)  # they carry no other tool
@@ -64,7 +70,7 @@ class Scale:
         self._expected += np.diag(np.repeat(each, (links, 3, count)) ** 2)
         # The errors of each link's mass, of the last one's centre and of each drive's torque.
         self._errors, self._spread = np.zeros(len(self._expected)), self._expected.copy()
-        own = [group.tree.dynamics.links[i] for i in group.joints[:-1]]
+        own = [dynamics.links[i] for i in self._own[:-1].tolist()]
         own.append(group.control.payload.bare_link)
         self._masses = np.array([link.mass for link in own])
         self._centers = np.array([link.center for link in own])
@@ -77,8 +83,10 @@ class Scale:
         at_tool = task.jacobian[:3].T @ (x, y, z)
         off_tool = task.jacobian[3:].T @ ((0, z, -y), (-z, 0, x), (y, -x, 0))
         turned = (bodies["rotation"] @ self._centers[:, :, None])[:, :, 0]
-        arms = bodies["position"] + turned - task.position
-        links = (at_tool[:, None] + off_tool @ arms.T) * self._masses * self._bears
+        axes, centers = self._bodies["axis"][: len(self._bears)], bodies["position"] + turned
+        moments = centers @ ((0, -z, y), (z, 0, -x), (-y, x, 0))
+        lifts = (axes[:, :3] @ (x, y, z))[:, None] + axes[:, 3:] @ moments.T
+        links = self._rates.T @ (lifts * self._masses * self._bears)
         flange = bodies["rotation"][-1] @ group.control.payload.flange.rotation
         off_tool = off_tool @ flange
         return Levers(links, self._masses[-1] * off_tool, np.column_stack((at_tool, off_tool)))

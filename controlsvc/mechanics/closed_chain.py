@@ -1,0 +1,195 @@
+"""The model of a mechanism with loops or mimic joints, in the joints that have a drive."""
+
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from controlsvc.errors import InvalidInput, ModelError, shown
+from controlsvc.mechanics import dynamics
+from controlsvc.mechanics.assembling import assemble, pack_linkage
+from controlsvc.mechanics.description import Description, Loop
+from controlsvc.mechanics.kinematics import place
+from controlsvc.mechanics.linkage import (
+    Closure,
+    Linkage,
+    close_loops,
+    move_members,
+    reduce_jacobian,
+    reduce_mass,
+    reduce_weight,
+    settle,
+    singular_slope,
+)
+from controlsvc.mechanics.model import Model, Wrenches
+from controlsvc.mechanics.records import BODY, Table
+from controlsvc.pose import Array
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+
+class _Closed(NamedTuple):
+    """What the kernels of a linkage take first. The records are copies, so threads share none."""
+
+    linkage: Any
+    links: Table
+    bodies: Table
+    closure: Any
+
+
+class _Bodies(np.ndarray[Any, Any]):
+    """Placed bodies that know their closure, so that `Model` can pass them on as it does any."""
+
+    closed: _Closed
+
+
+class ClosedChain(Model):
+    """A `Model` whose `q` has only the driven joints. The passive ones follow from those.
+
+    `loops`, `driven` and `assembly` are as for `Description.closed_by`; the rest is as for `Model`.
+    A posture is reached from the assembled one along a straight line in `q`, which keeps the
+    assembly branch. Where the loops cannot close on the way, a method raises InvalidInput.
+    """
+
+    def __init__(
+        self,
+        description: Description,
+        tool: str | None = None,
+        *,
+        loops: Iterable[Loop] = (),
+        driven: Iterable[str] | None = None,
+        assembly: Mapping[str, float] | None = None,
+        **options: Any,
+    ) -> None:
+        if isinstance(description, Description):
+            description = description.closed_by(loops, driven, assembly)
+        super().__init__(description, tool, **options)
+
+    @property
+    def loops(self) -> tuple[Loop, ...]:
+        return self._chain.loops
+
+    @property
+    def assembled(self) -> Array:
+        """(n,): the `q` from which others are reached."""
+        return np.array(self._closure["q"][0, self._driven])
+
+    def assembled_at(self, q: ArrayLike) -> "Self":
+        """This model on the same branch, reaching others from `q`: for a way that must bend."""
+        model = self._copy()
+        model._closure = np.array([self._closed(q).closure])
+        return model
+
+    def member_positions(self, q: ArrayLike) -> Array:
+        return np.array(self._closed(q).closure["q"][: len(self._links)])
+
+    def member_rates(self, q: ArrayLike) -> Array:
+        """G, (N, n): the members' velocities are G q̇."""
+        return self._rates(self._closed(q))
+
+    def member_motion(
+        self, q: ArrayLike, qd: ArrayLike, qdd: ArrayLike
+    ) -> tuple[Array, Array, Array]:
+        """The members' positions, velocities and accelerations, each (N,)."""
+        return self._motion(self._closed(q), qd, qdd)
+
+    def singular_distance(self, q: ArrayLike) -> float:
+        """About how far `q` is from a parallel singularity, where the chain could move with its
+        drives held: in its own units, and the truer the nearer. Infinite if it nears none."""
+        closed, slope = self._closed(q), np.zeros(self._count)
+        singular_slope(closed.linkage, closed.links, closed.closure, slope)
+        return 1.0 / size if (size := float(np.linalg.norm(slope))) else np.inf
+
+    def gravity_torque(self, q: ArrayLike) -> Array:
+        out = np.empty(self._count)
+        reduce_weight(*self._closed(q), self._gravity, out)
+        return out
+
+    def joint_reactions(
+        self, q: ArrayLike, qd: ArrayLike, qdd: ArrayLike, external_wrench: Wrenches | None = None
+    ) -> Array:
+        raise InvalidInput("A closed chain's joints share their loads. Use inverse_dynamics.")
+
+    def linkage_records(self, members: range) -> tuple[Linkage, Closure]:
+        """For the library's own kernels: those of `members`, which no loop leaves, as assembled."""
+        linkage, closure = pack_linkage(self._chain, self._frames, members), Closure()
+        links = self.link_records(members)
+        closure.q[: len(links)] = self._closure["q"][0, members]
+        settle(linkage.array[0], links, np.empty(len(links), BODY), closure.array[0])
+        return linkage, closure
+
+    @property
+    def _dense(self) -> str:
+        return "a closed chain"
+
+    def _check_kind(self) -> None:
+        if not self._chain.is_closed:
+            raise ModelError(
+                f"No loop or mimic joint is on the way to {shown(self.tool)}. Use Model, or "
+                "name a tool beyond the loops."
+            )
+
+    def _assemble(self) -> None:
+        linkage = pack_linkage(self._chain, self._frames, range(len(self._links)))
+        self._closure = assemble(self._chain, linkage, self._links, self._frames).array
+        self._linkage = linkage.array
+        moments = np.linalg.eigvalsh(self.mass_matrix(self.assembled))
+        if not moments[0] > 1e-12 * moments[-1]:
+            self._refuse_singular()
+
+    def _closed(self, q: ArrayLike) -> _Closed:
+        q, bodies = self._values("q", q), np.empty(len(self._links), BODY)
+        closed = _Closed(self._linkage.copy()[0], self._links, bodies, self._closure.copy()[0])
+        if not close_loops(closed.linkage, self._links, bodies, q, closed.closure):
+            raise InvalidInput(
+                f"The loops cannot close on the way to q = {q.round(4).tolist()}: the last posture "
+                f"was {closed.closure['q'][self._driven].round(4).tolist()}. Choose one on this "
+                "side of that singularity.",
+                code="loop_open",
+            )
+        place(self._links, bodies, closed.closure["q"])
+        return closed
+
+    def _placed(self, q: ArrayLike) -> Table:
+        closed = self._closed(q)
+        bodies = closed.bodies.view(_Bodies)
+        bodies.closed = closed
+        return bodies
+
+    def _rates(self, closed: _Closed) -> Array:
+        return np.array(closed.closure["rates"][: len(self._links), : self._count])
+
+    def _motion(self, closed: _Closed, qd: ArrayLike, qdd: ArrayLike) -> tuple[Array, Array, Array]:
+        move_members(*closed, self._values("qd", qd))
+        q, rate, drift = (closed.closure[key][: len(self._links)] for key in ("q", "qd", "drift"))
+        return q.copy(), rate.copy(), drift + self._rates(closed) @ self._values("qdd", qdd)
+
+    def _jacobian(self, bodies: Table, frames: list[str | None]) -> Array:
+        out = np.empty((len(frames), 6, self._count))
+        for name, rows in zip(frames, out, strict=True):
+            reduce_jacobian(*_closed_of(bodies), self._frame(name), rows)
+        return out.reshape(-1, self._count)
+
+    def _mass_matrix(self, bodies: Table) -> Array:
+        out = np.empty((self._count, self._count))
+        reduce_mass(*_closed_of(bodies), out)
+        return (out + out.T) / 2 + (0.0 if self._coupling is None else self._coupling)
+
+    def _newton_euler(
+        self, q: ArrayLike, qd: ArrayLike, qdd: ArrayLike | None
+    ) -> tuple[Table, Array]:
+        bodies, qdd = self._placed(q), np.zeros(self._count) if qdd is None else qdd
+        closed, torques = _closed_of(bodies), np.empty(len(self._links))
+        position, rate, change = self._motion(closed, qd, qdd)
+        dynamics.inverse_dynamics(self._links, closed.bodies, rate, change, self._gravity, torques)
+        stiffness, rest, damping = self._springs
+        tau = (torques + stiffness * (position - rest) + damping * rate) @ self._rates(closed)
+        coupled = 0.0 if self._coupling is None else self._coupling @ change[self._driven]
+        return bodies, tau + coupled
+
+
+def _closed_of(bodies: Table) -> _Closed:
+    assert isinstance(bodies, _Bodies)
+    return bodies.closed

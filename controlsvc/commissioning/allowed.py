@@ -5,6 +5,7 @@ from itertools import combinations
 import numpy as np
 
 from controlsvc.commissioning.room import Room
+from controlsvc.commissioning.workspace import has_room
 from controlsvc.config.schema import Group, Robot
 from controlsvc.mechanics.chain import Chain
 from controlsvc.pose import Array
@@ -12,6 +13,7 @@ from controlsvc.robot import build_description, build_model
 
 _WALL_MARGIN = 0.02  # [m]
 _ROOM = 0.04  # [m] between shapes: the joints are springs, and sag
+_SINGULAR_ROOM = 2.0  # times its margin, likewise
 _RATED_SHARE = 0.9
 _CLEARANCE_SHARE = 0.6  # of what there is at home, between parts of the robot
 _AMPLE_CLEARANCE = 0.25  # [m] from another group
@@ -53,6 +55,8 @@ class Allowed:
         return np.array([self._model.pose(q, frame).position for frame in self._frames])
 
     def __call__(self, q: Array) -> bool:
+        if not has_room(self._model, q, _SINGULAR_ROOM * self._limits.singularity_margin_rad):
+            return False
         self._whole[self._own] = q
         overloaded = (np.abs(self._model.gravity_torque(q)) > self._most_torque).any()
         if overloaded or not self._is_clear(self._whole):

@@ -21,7 +21,7 @@ def gears_from_lag(robot: Robot, motion: Motion) -> dict[str, dict[str, float]]:
     """
     model = build_model(robot)
     link_q = motion.q - np.nan_to_num(motion.lag)
-    loads = link_torques(model.link_records(), model.gravity, link_q, motion.qd, motion.qdd)
+    loads = link_torques(model, link_q, motion.qd, motion.qdd)
     found = {}
     for joint, lag, load in zip(robot.joints, motion.lag.T, loads.T, strict=True):
         pressed = np.isfinite(lag) & (np.abs(load) > _PRESSED * joint.max_torque)

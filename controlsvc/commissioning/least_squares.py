@@ -238,7 +238,7 @@ class Problem:
         return links
 
     def _load(self, values: Array, q: Array, qd: Array, qdd: Array) -> Array:
-        return link_torques(self._links(values), self._model.gravity, q, qd, qdd)
+        return link_torques(self._model, q, qd, qdd, self._links(values))
 
     def _link_states(self, values: Array) -> tuple[Array, Array, Array]:
         """Where the links are, behind the gears' twist. Its rates would be mostly noise."""
@@ -290,7 +290,7 @@ class Problem:
 def _heaviest_links(chain: Chain, first: int) -> list[Weight]:
     """For each joint from `first` on, the heaviest link that it carries rigidly stands for all."""
     weights = []
-    for index in range(first, len(chain.joints)):
+    for index in range(first, len(chain.members)):
         names = [name for name, (carrier, _) in chain.frames.items() if carrier == index]
         link = max((chain.description.links[name] for name in names), key=lambda link: link.mass)
         if link.mass > 0:

@@ -113,7 +113,7 @@ def _least_error(model: Model, shafts: Shafts, motion: Motion, joint: int) -> fl
     """The RMS that is left of one joint's torque, by any positive weight, friction and inertia."""
     motion = motion[motion.slips[:, joint]]
     state = motion.q, motion.qd, motion.qdd
-    load = link_torques(model.link_records(), model.gravity, *state)[:, joint]
+    load = link_torques(model, *state)[:, joint]
     own = shafts.terms(*state[1:]) * shafts.ratios[:, joint]
     terms = np.column_stack([load, np.abs(load) * np.sign(motion.qd[:, joint]), *own])
     return float(nnls(terms, motion.torque[:, joint])[1] / np.sqrt(len(load)))

@@ -9,8 +9,10 @@ from controlsvc.commissioning.smoothing import Motion
 from controlsvc.config.schema import Robot
 from controlsvc.jit import kernel
 from controlsvc.layout import Rows
+from controlsvc.mechanics import ClosedChain, Model
 from controlsvc.mechanics.dynamics import inverse_dynamics
 from controlsvc.mechanics.kinematics import place
+from controlsvc.mechanics.linkage import Closure, Linkage, close_loops, move_members, reduce_torques
 from controlsvc.mechanics.records import BODY, BodyRecord, LinkRecord, Table
 from controlsvc.mechanics.vectors import Vector
 from controlsvc.pose import Array
@@ -30,9 +32,8 @@ class HeldOut:
 def predicted_torques(robot: Robot, motion: Motion) -> Array:
     """(points, n), which hold where a joint slips."""
     model, shafts = build_model(robot), shafts_of(robot)
-    links, rates = model.link_records(), (motion.qd, motion.qdd)
-    twist = compliances(robot) * link_torques(links, model.gravity, motion.q, *rates)
-    load = link_torques(links, model.gravity, motion.q - twist, *rates)
+    twist = compliances(robot) * link_torques(model, motion.q, motion.qd, motion.qdd)
+    load = link_torques(model, motion.q - twist, motion.qd, motion.qdd)
     return drive_torques(load, motion, shafts, shafts.figures, robot.per_joint("load_friction"))
 
 
@@ -50,12 +51,22 @@ def drive_torques(
     return torques
 
 
-def link_torques(links: Table, gravity: Vector, q: Array, qd: Array, qdd: Array) -> Array:
-    """(points, n): what the gears carry, which leaves out the armature of `links`."""
-    links, out = links.copy(), np.empty(q.shape)
+def link_torques(
+    model: Model, q: Array, qd: Array, qdd: Array, links: Table | None = None
+) -> Array:
+    """(points, n): what the gears carry, without armature. `links` take the place of the model's.
+
+    Where a chain's loops cannot close, it is taken to be where they last could.
+    """
+    links, out = model.link_records() if links is None else links.copy(), np.empty(q.shape)
     links["armature"] = 0.0
     q, qd, qdd = map(np.ascontiguousarray, (q, qd, qdd))
-    _inverse_dynamics_along(links, np.empty(len(links), BODY), q, qd, qdd, gravity, out)
+    along = links, np.empty(len(links), BODY), q, qd, qdd, model.gravity, out
+    if isinstance(model, ClosedChain):
+        linkage, closure = model.linkage_records(range(len(links)))
+        _reduced_dynamics_along(linkage.array[0], closure.array[0], *along)
+    else:
+        _inverse_dynamics_along(*along)
     return out
 
 
@@ -72,3 +83,26 @@ def _inverse_dynamics_along(
     for point in range(len(q)):
         place(links, bodies, q[point])
         inverse_dynamics(links, bodies, qd[point], qdd[point], gravity, out[point])
+
+
+@kernel
+def _reduced_dynamics_along(
+    linkage: Linkage,
+    closure: Closure,
+    links: Rows[LinkRecord],
+    bodies: Rows[BodyRecord],
+    q: Array,
+    qd: Array,
+    qdd: Array,
+    gravity: Vector,
+    out: Array,
+) -> None:
+    for point in range(len(q)):
+        close_loops(linkage, links, bodies, q[point], closure)
+        place(links, bodies, closure.q)
+        move_members(linkage, links, bodies, closure, qd[point])
+        for i in range(len(links)):
+            for k in range(linkage.count):
+                closure.drift[i] += closure.rates[i, k] * qdd[point, k]
+        inverse_dynamics(links, bodies, closure.qd, closure.drift, gravity, linkage.torques)
+        reduce_torques(linkage, closure, out[point])

@@ -5,10 +5,12 @@ from numpy.typing import NDArray
 
 from controlsvc.commissioning.torques import link_torques
 from controlsvc.config.schema import Robot
+from controlsvc.mechanics import ClosedChain, Model
 from controlsvc.pose import Array
 from controlsvc.robot import build_model
 
 _POSTURES = 200
+_SHRINKING = 0.7 ** np.arange(6)  # toward home, of a posture that a closed chain cannot take
 _WEIGHTY = 0.05  # of max_torque
 
 
@@ -16,13 +18,24 @@ def workspace_postures(robot: Robot) -> Array:
     """(k, n): spread over what the joints' limits allow; the same at every call."""
     home = robot.per_joint("home")
     ends = (robot.per_joint(end).clip(home - np.pi, home + np.pi) for end in ("lower", "upper"))
-    return np.random.default_rng(0).uniform(next(ends), next(ends), (_POSTURES, len(home)))
+    postures = np.random.default_rng(0).uniform(next(ends), next(ends), (_POSTURES, len(home)))
+    if robot.is_closed:
+        model, margin = build_model(robot), robot.settings.limits.singularity_margin_rad
+        for q in postures:
+            tried = (home + share * (q - home) for share in _SHRINKING)
+            q[:] = next((each for each in tried if has_room(model, each, margin)), home)
+    return postures
+
+
+def has_room(model: Model, q: Array, margin: float) -> bool:
+    """Whether a closed chain can be at `q`, `margin` from a singularity. An open one can."""
+    return not isinstance(model, ClosedChain) or model.within_limits(q, margin)
 
 
 def workspace_gravity(robot: Robot) -> Array:
     """(k, n) [N m] in those postures."""
     model, q = build_model(robot), workspace_postures(robot)
-    return link_torques(model.link_records(), model.gravity, q, 0 * q, 0 * q)
+    return link_torques(model, q, 0 * q, 0 * q)
 
 
 def bears_weight(robot: Robot) -> NDArray[np.bool_]:

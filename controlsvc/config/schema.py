@@ -202,6 +202,11 @@ class Robot(msgspec.Struct, frozen=True, kw_only=True):
         return tuple(joint.name for joint in self.joints)
 
     @property
+    def is_closed(self) -> bool:
+        """It has loops or mimic joints, and `settings.assembly` has all its joints at home."""
+        return bool(self.settings.assembly)
+
+    @property
     def groups(self) -> tuple[Group, ...]:
         """The named groups, or else the whole robot as one."""
         if self.named_groups:

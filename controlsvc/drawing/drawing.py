@@ -8,6 +8,7 @@ import numpy as np
 
 from controlsvc.config.shapes import LinkShapes
 from controlsvc.drawing.fingers import finger_travels
+from controlsvc.drawing.members import Members
 from controlsvc.drawing.shape_fingers import with_shape_fingers
 from controlsvc.mechanics import Joint, read_urdf
 from controlsvc.pose import Array, Pose
@@ -42,7 +43,7 @@ class Drawing:
         self.fixed_frames = tuple((joint.parent, joint.child) for joint in fixed)
         self.fixed_poses = _numbers(joint.origin for joint in fixed)
 
-        self._urdf, self._others, self._own_names = urdf, others, robot.joint_names
+        self._urdf, self._others, self._members = urdf, others, Members(robot, model)
         self._grippers = [
             (index, group.gripper, slides[index] or finger_travels(urdf, robot, group))
             for index, group in enumerate(groups)
@@ -57,7 +58,7 @@ class Drawing:
 
         Fingers stay within their travel. They are NaN if their width is.
         """
-        given = dict(zip(self._own_names, q.tolist(), strict=True))
+        given = self._members.positions(q)
         for index, limits, travels in self._grippers:
             share = (widths[index] - limits.min_width_m) / (limits.max_width_m - limits.min_width_m)
             share = min(max(share, 0.0), 1.0)

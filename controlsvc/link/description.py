@@ -13,6 +13,7 @@ from controlsvc.protocol.description import (
     GripperLimits,
     InputDescription,
     JointLimits,
+    RobotModel,
 )
 
 
@@ -30,6 +31,17 @@ def describe(robot: Robot, drives: DriverInfo | None = None) -> Description:
     }
     whole = _describe(robot, robot.groups[0])
     return replace(whole, groups=tuple(by_group), by_group=by_group, inputs=inputs)
+
+
+def describe_model(robot: Robot) -> RobotModel:
+    return RobotModel(
+        urdf=robot.urdf,
+        source=robot.source,
+        armature=tuple(joint.armature for joint in robot.joints),
+        shapes=msgspec.to_builtins(robot.settings.shapes.links),
+        loops=tuple(map(_plain, robot.settings.loops)),
+        assembly=robot.settings.assembly,
+    )
 
 
 def _describe_input(robot: Robot, each: Input) -> InputDescription:

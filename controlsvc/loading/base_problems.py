@@ -20,7 +20,7 @@ from controlsvc.config.schema import Robot
 from controlsvc.config.shapes import MAX_SHAPES
 from controlsvc.config.table import MAX_GROUPS, MAX_JOINTS
 from controlsvc.errors import shown
-from controlsvc.loading.arm import with_link_figures
+from controlsvc.loading.arm import as_declared
 from controlsvc.mechanics import read_urdf
 from controlsvc.mechanics.chain import Chain
 from controlsvc.mechanics.records import BASE
@@ -43,7 +43,7 @@ def bulk_of(base: BaseSettings, arms: Robot) -> Bulk:
     """A bound: each mass is taken as far from its arm's first joint as the links' lengths allow,
     both outward and upward."""
     tools = [group.tool for group in arms.groups]
-    chain = Chain(with_link_figures(read_urdf(arms.urdf), arms.settings), tools[0], tools[1:])
+    chain = Chain(as_declared(read_urdf(arms.urdf), arms.settings), tools[0], tools[1:])
     parts = [(base.mass_kg, np.array(base.center), 0.0)]  # a mass, a place and a reach from there
     for name, (carrier, pose) in chain.frames.items():
         if carrier == BASE and (link := chain.description.links[name]).mass:

@@ -42,7 +42,7 @@ def assembled_at_home(
 ) -> RobotFile:
     """`settings` with every member's position at home as its `assembly`; or a ControlError."""
     if not chain.is_closed:
-        return settings
+        return replace(settings, assembly={})
     model, home = closed_model(chain), [joint.home for joint in joints]
     for key, q in ("home", home), ("rest", [joint.rest for joint in joints]):
         try:

@@ -102,6 +102,17 @@ class ClosedChain(Model):
         singular_slope(closed.linkage, closed.links, closed.closure, slope)
         return 1.0 / size if (size := float(np.linalg.norm(slope))) else np.inf
 
+    def within_limits(self, q: ArrayLike, singular_distance: float = 0.0) -> bool:
+        """Whether the loops close at `q`, so far from a singularity, with every member in range."""
+        q, (lower, upper) = self._values("q", q), np.array([j.range for j in self.members]).T
+        try:
+            members = self.member_positions(q)
+        except InvalidInput:
+            return False
+        members[self._driven] = q
+        in_range = bool(((lower <= members) & (members <= upper)).all())
+        return in_range and self.singular_distance(q) >= singular_distance
+
     def gravity_torque(self, q: ArrayLike) -> Array:
         out = np.empty(self._count)
         reduce_weight(*self._closed(q), self._gravity, out)

@@ -92,6 +92,9 @@ class RobotModel(msgspec.Struct, frozen=True, kw_only=True):
     source: str  # the robot file's path on the daemon's machine
     armature: tuple[float, ...]
     shapes: dict[str, Any] = {}  # the robot file's [shapes.links]
+    # Of a closed chain: its [[loops]], and where each of its joints is at home.
+    loops: tuple[dict[str, Any], ...] = ()
+    assembly: dict[str, float] = {}
 
 
 class Surroundings(msgspec.Struct, frozen=True, kw_only=True):

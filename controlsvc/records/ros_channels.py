@@ -3,14 +3,12 @@
 import math
 from typing import Any
 
-import msgspec
 import numpy as np
 from mcap.writer import Writer
 
 from controlsvc.config.schema import Robot
 from controlsvc.drawing import Drawing
-from controlsvc.link.description import describe
-from controlsvc.protocol.description import RobotModel
+from controlsvc.link.description import describe, describe_model
 from controlsvc.records import ros_messages as ros
 
 PERIOD_S = 0.02
@@ -34,8 +32,7 @@ class RosChannels:
     """Adds the robot to `mcap` with the first tick, and then its joints every PERIOD_S."""
 
     def __init__(self, mcap: Writer, robot: Robot) -> None:
-        shapes = msgspec.to_builtins(robot.settings.shapes.links)
-        model = RobotModel(urdf=robot.urdf, source=robot.source, armature=(), shapes=shapes)
+        model = describe_model(robot)
         self._mcap, self._drawing = mcap, Drawing(describe(robot), model)
         self._joints = len(robot.joints)
         self._half_tick = 0.5 / robot.settings.rate_hz

@@ -11,7 +11,7 @@ import msgspec
 from controlsvc.config.schema import Robot
 from controlsvc.driver import DriverInfo
 from controlsvc.errors import ControlError, InvalidInput, Refused
-from controlsvc.link.description import describe
+from controlsvc.link.description import describe, describe_model
 from controlsvc.link.requests import Packer
 from controlsvc.protocol import PROTOCOL, messages
 from controlsvc.protocol.commands import (
@@ -22,7 +22,7 @@ from controlsvc.protocol.commands import (
     Shutdown,
     Stop,
 )
-from controlsvc.protocol.description import DaemonInfo, RobotModel
+from controlsvc.protocol.description import DaemonInfo
 from controlsvc.protocol.episodes import EpisodeOp, GetEpisode, not_recording
 from controlsvc.protocol.messages import MAX_BURST, MAX_MESSAGES_PER_S, Envelope
 from controlsvc.service.episodes import Episodes
@@ -83,13 +83,7 @@ class Gateway:
             "robot": describe(robot, drives),
             "state_endpoint": state_endpoint,
         }
-        armature = tuple(joint.armature for joint in robot.joints)
-        self._model = RobotModel(
-            urdf=robot.urdf,
-            source=robot.source,
-            armature=armature,
-            shapes=msgspec.to_builtins(robot.settings.shapes.links),
-        )
+        self._model = describe_model(robot)
         self._surroundings = KnownSurroundings(robot.groups[0].name)
         self._packer, self._episodes = Packer(robot), episodes
         self._paid_until: dict[Peer, float] = {}

@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 import viser
 
-from controlsvc.mechanics import Model, read_urdf
+from controlsvc.drawing.members import Members, model_of
+from controlsvc.errors import InvalidInput
+from controlsvc.mechanics import read_urdf
 from controlsvc.mechanics.description import Visual
 from controlsvc.pose import Pose
 from controlsvc.protocol.description import Description, RobotModel
@@ -40,10 +42,8 @@ class Scene:
         self._urdf = read_urdf(source.urdf)
         groups = robot.by_group or {"": robot}
         self._tools = {name: group.tool for name, group in groups.items()}
-        self._model = Model(
-            self._urdf, robot.tool, branches=self._tools.values(), armature=source.armature
-        )
-        home = self._urdf.link_poses(dict(zip(robot.joint_names, robot.home, strict=True)))
+        self._model, self._members = model_of(robot, source), Members(robot, source)
+        home = self._urdf.link_poses(self._members.positions(np.array(robot.home)))
         self.size = size = max(0.1, *(math.hypot(*pose.position) for pose in home.values()))
         places = [pose.position for pose in home.values()]
         self.box = np.array([np.min(places, axis=0), np.max(places, axis=0)])
@@ -65,12 +65,14 @@ class Scene:
     def update(self, state: State) -> None:
         if not drawable(state):
             return
-        positions = dict(zip(self._robot.joint_names, state.q.tolist(), strict=True))
-        poses = self._urdf.link_poses(positions)
+        poses = self._urdf.link_poses(self._members.positions(state.q))
         for name, pose in poses.items():
             place(self._links[name], pose)
         self.clearance.update(state)
-        mass_matrix = self._model.mass_matrix(state.q)
+        try:
+            mass_matrix = self._model.mass_matrix(state.q)
+        except InvalidInput:  # its loops cannot close there
+            return
         for name, own in (state.groups or {"": state}).items():
             tool = self._tools[name]
             full = self._model.jacobian(state.q, tool)

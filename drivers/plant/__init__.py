@@ -35,6 +35,10 @@ def make_plant(
             "A rolling base cannot be put in a scene. Leave out the scene: it has its own floor.",
             code="bad_scene",
         )
+    if scene is not None and robot.is_closed:
+        raise InvalidInput(
+            "A closed chain cannot stand in a scene. Leave out the scene.", code="bad_scene"
+        )
     # Each engine takes a while to import, and MuJoCo is optional.
     if engine == "sim":
         from .built_in import BuiltInPlant

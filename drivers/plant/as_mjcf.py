@@ -11,11 +11,12 @@ from controlsvc.mechanics import Link
 from controlsvc.mechanics.chain import Chain
 from controlsvc.mechanics.records import BASE
 from controlsvc.pose import Array, Pose
-from controlsvc.robot import build_description
+from controlsvc.robot import build_chain
 
 from .flaws import Flaws
 from .gears import Gears
 from .gears_as_mjcf import add_motors, add_spring
+from .loops_on_mujoco import add_loops, joint_name
 
 MAX_STEP_S = 0.0005
 TIP_RADIUS_M = 1e-5
@@ -45,8 +46,7 @@ def as_mjcf(
     Joint i is named drive{i}, and group i's tool is tool{i}. With backlash or `gears`, a joint
     for the play follows each drive's. Surface i is the geom surface{i}.
     """
-    settings = robot.settings
-    chain = chain or Chain(build_description(robot), settings.tool, [g.tool for g in robot.groups])
+    settings, chain = robot.settings, chain or build_chain(robot)
     root = Element("mujoco")
     SubElement(root, "compiler", angle="radian", boundmass="1e-12", boundinertia="1e-14")
     option = SubElement(root, "option", gravity=_text(settings.gravity), integrator="implicitfast")
@@ -60,12 +60,18 @@ def as_mjcf(
     world = SubElement(root, "worldbody")
     bodies = {BASE: world}
     actuators = SubElement(root, "actuator")
-    for i, (joint, link) in enumerate(zip(chain.joints, chain.bodies, strict=True)):
+    for member, (joint, link) in enumerate(zip(chain.members, chain.bodies, strict=True)):
         parent, mount = chain.frames[joint.parent]
-        bodies[i] = body = _body(bodies[parent], mount @ joint.origin)
+        bodies[member] = body = _body(bodies[parent], mount @ joint.origin)
         _add_inertia(body, link, flaws.mass_scale)
         motion = {"type": "slide" if joint.prismatic else "hinge", "axis": _text(joint.axis)}
-        drive = SubElement(body, "joint", motion, name=f"drive{i}", armature=_text([armature[i]]))
+        drive = SubElement(body, "joint", motion, name=joint_name(chain, member))
+        if joint not in chain.joints:
+            if flaws.joint_stops and np.isfinite(joint.range).any():
+                drive.set("range", _text(np.clip(joint.range, -1e9, 1e9)))
+            continue
+        i = chain.joints.index(joint)
+        drive.set("armature", _text([armature[i]]))
         drive.attrib |= {"frictionloss": _text([coulomb[i]]), "damping": _text([viscous[i]])}
         if np.isfinite(stops[i]).any():
             drive.set("range", _text(stops[i].clip(-1e9, 1e9)))
@@ -76,6 +82,8 @@ def as_mjcf(
         SubElement(
             actuators, "general", joint=f"drive{i}", biastype="affine", forcerange="-1e12 1e12"
         )
+    if chain.is_closed:
+        add_loops(root, chain, bodies, _STIFF | {"solref": f"{2 * MAX_STEP_S} 1"})
     if gears is not None:
         add_motors(root, gears, _STIFF)
     tips = [f"tip{i}" for i in range(len(payloads))]

@@ -17,6 +17,7 @@ from .base import CONTACT, DRIVEN, STILL, Plant
 from .flaws import Flaws
 from .gears import Gears, gears_of
 from .gears_as_mjcf import GEARED_STEP_S, constraint_inertia
+from .loops_on_mujoco import PassiveJoints
 
 _LIGHTEST_TIP_KG = 0.1  # too low only slows how fast friction turns with the slip
 _GEAR_UPDATE_S = 0.001  # how long friction and cogging may stay as they were found
@@ -84,6 +85,7 @@ class MujocoPlant(Plant):
         self._option, self._qpos, self._qvel = model.opt, data.qpos[ahead:], data.qvel
         self._on_joints, self._rotors = data.qfrc_applied, model.dof_armature
         self._drives, self._play_dofs = _as_index(drives), _as_index(drives + 1)
+        self.passive = PassiveJoints(self.robot, model, data) if self.robot.is_closed else None
         self._true_rotors = self._rotors[self._drives].copy()
         self._half_rotors = self._true_rotors / 2
         self._friction, self._play_rotors = model.dof_frictionloss, np.zeros(count)
@@ -113,13 +115,16 @@ class MujocoPlant(Plant):
     def _gravity_torque(self, link_q: Array) -> Array:
         model, data = self.model, self.data
         self._qpos[self._drives], self._qpos[self._play_dofs] = self.q, link_q - self.q
+        if self.passive is not None:
+            self.passive.follow(link_q, self.qd)
         speeds, torque = self._qvel.copy(), np.zeros(model.nv)
         self._qvel[:] = 0.0
         for stage in mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_comVel:
             stage(model, data)
         mujoco.mj_rne(model, data, 0, torque)
         self._qvel[:] = speeds
-        return torque[self._drives]
+        borne = 0.0 if self.passive is None else self.passive.load_on_drives(link_q, torque)
+        return torque[self._drives] + borne
 
     def _integrate(self, seconds: float) -> None:
         still = None if self._all_driven else self._modes == STILL
@@ -150,6 +155,8 @@ class MujocoPlant(Plant):
                 self._rotors[plays] += still * _IMMOVABLE
             self._qpos[plays], self._qvel[plays] = self._play, self._play_velocity
             self._on_joints[plays] = self.external_torque
+        if self.passive is not None:
+            self.passive.follow(self.q + self._play, self.qd + self._play_velocity)
         # MuJoCo's integrator is a leapfrog, whose positions lead its velocities by half a step.
         # Allowing for that at both ends makes it accurate to second order.
         self._coast(half_step)
@@ -172,6 +179,8 @@ class MujocoPlant(Plant):
             for tool, group in zip(self.tools, self.robot.groups, strict=True):
                 if still[list(group.joints)].all():  # it may lie in a surface, and cannot yield
                     tool.contact_force[:] = 0.0
+        if self.passive is not None:
+            self.passive.note(self.q + self._play)
 
     def _coast(self, seconds: Array) -> None:
         self._qpos += seconds * self._qvel

@@ -288,7 +288,7 @@
   </joint>
   <link name="rod3b_end"/>
 
-  <!-- The ball joint at the end of rod1a, as three hinges. -->
+  <!-- The ball joint at the end of rod1a, as three hinges, of which the middle one stays at zero. -->
   <joint name="ball_z" type="continuous">
     <parent link="rod1a"/>
     <child link="ball1"/>
@@ -296,17 +296,17 @@
     <axis xyz="0 0 1"/>
   </joint>
   <link name="ball1"/>
-  <joint name="ball_y" type="continuous">
+  <joint name="ball_x" type="continuous">
     <parent link="ball1"/>
     <child link="ball2"/>
-    <origin xyz="0 0 0" rpy="0 -2.20485207746 0"/>
-    <axis xyz="0 1 0"/>
+    <axis xyz="1 0 0"/>
   </joint>
   <link name="ball2"/>
-  <joint name="ball_x" type="continuous">
+  <joint name="ball_y" type="continuous">
     <parent link="ball2"/>
     <child link="platform"/>
-    <axis xyz="1 0 0"/>
+    <origin xyz="0 0 0" rpy="0 -2.20485207746 0"/>
+    <axis xyz="0 1 0"/>
   </joint>
   <link name="platform">
     <inertial>

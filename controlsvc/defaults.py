@@ -1,8 +1,12 @@
-"""What a robot gets where its file is silent, or where there is only a URDF. It needs no numba."""
+"""What a robot gets where its file is silent, or where there is only a URDF.
+
+Only a closed chain's need numba.
+"""
 
 import math
 from collections.abc import Sequence
 from itertools import compress
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,11 +15,13 @@ from controlsvc.config import schema
 from controlsvc.config.schema import JointSettings, RobotFile
 from controlsvc.errors import shown
 from controlsvc.figure_eight import PHASE_RATE, SETTLE_S, FigureEight
-from controlsvc.loading.loops import closed_model
 from controlsvc.mechanics import Joint
 from controlsvc.mechanics.chain import Chain
 from controlsvc.names import AXES, Axis
 from controlsvc.pose import Array, Pose
+
+if TYPE_CHECKING:
+    from controlsvc.mechanics import ClosedChain
 
 TORQUE_RISE_S = 0.02  # from zero to max_torque, at the default max_torque_rate
 
@@ -27,6 +33,13 @@ _LAST_RESORT = 1e-9
 _LIMITS_USED = 0.7  # by the demo's path, as the Jacobian at home tells it
 _LINEAR_RAD = 0.7  # from home, within which that Jacobian tells enough
 _SMALLEST_DEMO = 0.05
+
+
+def closed_model(chain: Chain) -> "ClosedChain":
+    """For its kinematics. Raises ModelError unless it closes, and has the drives that it needs."""
+    from controlsvc.mechanics import ClosedChain
+
+    return ClosedChain(chain.description, chain.tool, branches=chain.branches, armature=1.0)
 
 
 def max_velocity(joint: Joint) -> float:

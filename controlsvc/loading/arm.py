@@ -18,7 +18,7 @@ from controlsvc.errors import InvalidInput, ModelError, shown
 from controlsvc.loading import from_mjcf, problems
 from controlsvc.loading.finding import urdf_beside
 from controlsvc.loading.inputs import with_inputs
-from controlsvc.loading.loops import assembled_at_home, closed_model, with_loops
+from controlsvc.loading.loops import assembled_at_home, with_loops
 from controlsvc.loading.problems import refuse
 from controlsvc.loading.sensors import with_sensors
 from controlsvc.mechanics import Description, Link, read_urdf
@@ -55,7 +55,7 @@ def resolve(
                 f"and at most {MAX_JOINTS} can be controlled. Name a nearer tool."
             )
         if chain.is_closed:
-            closed_model(chain)
+            defaults.closed_model(chain)
     settings = replace(settings, tool=chain.tool)
     if tool is not None and tool != chain.tool:
         settings = _with_tool(settings, chain, tool)

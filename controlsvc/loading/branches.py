@@ -18,7 +18,7 @@ from controlsvc.errors import shown
 from controlsvc.loading import from_mjcf, problems
 from controlsvc.loading.arm import as_declared, filled_control, filled_joint
 from controlsvc.loading.inputs import with_inputs
-from controlsvc.loading.loops import assembled_at_home, closed_model
+from controlsvc.loading.loops import assembled_at_home
 from controlsvc.loading.problems import refuse
 from controlsvc.loading.sensors import with_sensors
 from controlsvc.mechanics import Description, read_urdf
@@ -64,7 +64,7 @@ def resolve_branches(values: Values, source: str, urdf: bytes, *, braked: bool) 
     tree = Chain(as_declared(description, settings), tools[0], tools[1:])
     refuse(source, problems.count_problems(settings, tree), problems.gravity_problems(settings))
     if tree.is_closed:
-        closed_model(tree)
+        defaults.closed_model(tree)
     joints = [filled_joint(settings, tree, index) for index in range(len(tree.joints))]
     refuse(source, problems.limit_problems(settings, joints))
     arms = [_arm(name, branches, settings, tree) for name in branches]

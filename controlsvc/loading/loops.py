@@ -4,18 +4,15 @@ Only a robot that has one loads the kernels.
 """
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from controlsvc.config.checking import Problem, file_error
 from controlsvc.config.schema import Joint, RobotFile
+from controlsvc.defaults import closed_model
 from controlsvc.errors import InvalidInput, shown
 from controlsvc.mechanics import Description, Loop
 from controlsvc.mechanics.chain import Chain
-
-if TYPE_CHECKING:
-    from controlsvc.mechanics import ClosedChain
 
 
 def with_loops(description: Description, settings: RobotFile) -> Description:
@@ -28,13 +25,6 @@ def with_loops(description: Description, settings: RobotFile) -> Description:
         driven = {*settings.joints, *(joint.name for joint in own if not joint.passive)}
     moving = {joint.name for joint in description.joints.values() if joint.moves}
     return description.closed_by(loops, driven & moving, settings.assembly)
-
-
-def closed_model(chain: Chain) -> "ClosedChain":
-    """For its kinematics. Raises ModelError unless it closes, and has the drives that it needs."""
-    from controlsvc.mechanics import ClosedChain
-
-    return ClosedChain(chain.description, chain.tool, branches=chain.branches, armature=1.0)
 
 
 def assembled_at_home(

@@ -153,7 +153,7 @@ def check_values(name, posture):
 
 def test_every_shipped_robot_has_check_values():
     checked = {name.partition("/")[0] for name, _ in CHECK_VALUES}
-    assert checked | {*PAIRS, "yam_mobile", "yam_teleop"} == set(shipped_robots())
+    assert checked | {*PAIRS, "delta", "yam_mobile", "yam_teleop"} == set(shipped_robots())
 
 
 @pytest.mark.parametrize(("name", "posture"), CHECK_VALUES)

@@ -201,10 +201,12 @@ class Mechanism:
 
     def _check_kind(self) -> None:
         if (chain := self._chain).is_closed:
-            cause = chain.loops[0] if chain.loops else f"mimic {shown(chain.followers[0].name)}"
+            ties = [(j.name, j.mimic.joint) for j in chain.followers if j.mimic]
+            causes = [f"Joint {shown(name)} mimics {shown(leader)}" for name, leader in ties]
+            causes += [f"There is a {loop}" for loop in chain.loops]
             raise ModelError(
-                f"The {cause} closes the chain to {shown(self.tool)}. Use ClosedChain in place "
-                "of Model, or name a tool before it."
+                f"{causes[0]} on the way to {shown(self.tool)}. For a closed chain use "
+                "ClosedChain in place of Model, or name a tool before it."
             )
 
     def _assemble(self) -> None:

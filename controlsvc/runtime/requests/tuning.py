@@ -20,6 +20,7 @@ from controlsvc.runtime.supervisor import Supervisor
 MIN_BANDWIDTH = 2.0  # [rad/s]
 MIN_DAMPING_RATIO, MAX_DAMPING_RATIO = 0.05, 2.0
 _DEFAULT_STIFFNESS_SHARE = 0.25  # of the stiffest spring that is stable at home
+_IMMOBILE = 1e-4  # of the Jacobian: a delta turns its tool only by what its file has rounded
 
 
 def set_up_springs(assembly: Assembly) -> None:
@@ -28,6 +29,7 @@ def set_up_springs(assembly: Assembly) -> None:
         tree, jacobian, name = group.tree, group.task.jacobian, group.settings.name
         if group.settings.control.stiffness is None:
             parts = np.eye(2).repeat(3, axis=1)  # linear, then angular
+            parts *= np.abs(jacobian).reshape(2, -1).max(axis=1)[:, None] > _IMMOBILE
             stiffest = [_stable_share(tree, part, jacobian) for part in parts]
             stiffness = _DEFAULT_STIFFNESS_SHARE * np.nan_to_num(stiffest, posinf=0.0) @ parts
         else:

@@ -42,7 +42,7 @@ class BuiltInRollingPlant(RollingPlant):
         self._tree = tree = Tree()
         tree.count, tree.tip_count, tree.joints[:count] = count, len(robot.arms), range(count)
         tree.stops[:PLANAR], tree.stops[PLANAR:count] = (-np.inf, np.inf), self._stops
-        tree.gravity[:] = robot.settings.gravity
+        tree.members, tree.gravity[:] = count, robot.settings.gravity
         tree.footing.slip_mass = _SLIP_MASS * self._base.mass_kg
         self._fit_engine()
         self._build()

@@ -15,6 +15,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from controlsvc.config.driven import driven_robot
 from controlsvc.config.schema import Robot
 from controlsvc.config.simulation import PlantName
 from controlsvc.errors import DriverError, InvalidInput, shown
@@ -212,5 +213,5 @@ def make_driver(name: str, robot: Robot, options: DriverOptions) -> Driver:
             "Choose the driver mujoco or emulated, or leave out the scene.",
             code="bad_scene",
         )
-    driver: Driver = make(robot, options)
+    driver: Driver = make(driven_robot(robot), options)
     return driver

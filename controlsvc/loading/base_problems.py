@@ -114,6 +114,8 @@ def fit_problems(base: BaseSettings, arms: Robot) -> Iterator[Problem]:
     if (count := len(arms.joints) + len(base.coordinate_names) + len(motors)) > MAX_JOINTS:
         remedy = f"With its coordinates and motors there are {count} joints."
         yield Problem("base", {}, f"{remedy} {MAX_JOINTS} is the most: leave a group out.")
+    if arms.is_closed:
+        yield Problem("base", {}, "It cannot carry a closed chain. Give it serial arms.")
     if len(arms.groups) == MAX_GROUPS:
         yield Problem("base", {}, f"It is a group too, and {MAX_GROUPS} is the most.")
     if sum(len(shapes.each) for shapes in settings.shapes.links.values()) == MAX_SHAPES:

@@ -147,7 +147,9 @@ def test_a_force_sensor_feels_the_bases_acceleration_whichever_way_it_faces(tmp_
     assert np.linalg.norm(felt[1] - felt[0]) == pytest.approx(mass * acceleration, rel=0.02)
 
 
-def test_what_cannot_be_simulated_is_refused_by_name():
+def test_what_cannot_be_simulated_is_refused_by_name(tmp_path):
+    with pytest.raises(ControlError, match="cannot carry a closed chain"):
+        base_robot(tmp_path, "mecanum", arm={"robot": "delta"})
     robot = load_robot("yam_mobile")
     with pytest.raises(ControlError, match="cannot be put in a scene"):
         make_plant("mujoco", robot, Flaws(), "cube")

@@ -4,10 +4,12 @@ import json
 import math
 import sys
 import time
+from importlib.metadata import EntryPoint
 
 import numpy as np
 import pytest
 
+from controlsvc.driver import DriverOptions, make_driver
 from controlsvc.errors import DriverError
 from controlsvc.robot import driven_robot, load_robot
 from controlsvc_drivers.bench import Bench
@@ -96,6 +98,12 @@ def test_a_caster_keeps_its_zero_over_wraps_restarts_and_power_cycles():
 def test_drives_that_cannot_serve_a_wheel_are_refused_by_name(tmp_path, family, kind, keys, words):
     with pytest.raises(DriverError, match=words):
         emulated(on_drives(tmp_path, kind, family, **keys)).open()
+
+
+def test_a_driver_from_another_package_is_given_the_wheels_as_joints(monkeypatch):
+    monkeypatch.setattr(EntryPoint, "load", lambda _: lambda robot, options: robot.joint_names)
+    names = make_driver("hardware", load_robot("yam_mobile"), DriverOptions())
+    assert names[:2] == ("rear_left_steering", "rear_left_rolling")
 
 
 def calibrated(robot, truth):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -9,7 +10,7 @@ from msgspec.structs import replace
 
 from controlsvc import defaults
 from controlsvc.config.schema import JointSettings, Robot
-from controlsvc.errors import InvalidInput, shown
+from controlsvc.errors import InvalidInput, ModelError, shown
 from controlsvc.loading.arm import naming
 from controlsvc.loading.groups import resolve_groups
 from controlsvc.mechanics import Description, Joint
@@ -30,6 +31,10 @@ def arm_tools(description: Description) -> list[str]:
     # What carries an arm is a torso.
     carrying = {joint.name for run in arms for joint in description.joints_to(run[0].parent)}
     tools = [tool_on(description, run[-1].child) for run in arms if run[-1].name not in carrying]
+    if description.loops:  # the legs of one closed chain are one arm
+        with suppress(ModelError):
+            if (chain := Chain(description)).loops:
+                return [chain.tool]
     return sorted(tools, key=lambda tool: _side(description, tool) != "left")
 
 

@@ -20,6 +20,7 @@ _NAMES = {
     "parent": "link",
     "child": "link",
     "mimic": "joint",
+    "mjcf_loop": "link",
 }
 
 

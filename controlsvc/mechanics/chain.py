@@ -13,6 +13,7 @@ from controlsvc.pose import Pose
 _GRIPPER_JOINT = re.compile("finger|grip|jaw|thumb|knuckle", re.IGNORECASE)
 _TOOL_NAMES = ("tcp", "tool", "end_?effector|eef?", "flange")  # the likeliest first
 _TOOL_SITES = ("pinch", "grasp", "grip", "attach")
+_PASSIVE_FRICTION = "friction or damping, which is left out of a joint without a drive"
 # Exporters round tensors, so a moment is wrong only beyond this share of the largest, and a floor.
 _MOMENT_TOLERANCE, _MOMENT_FLOOR = 1e-3, 1e-7
 
@@ -117,9 +118,11 @@ class Chain:
 
     def _left_out(self) -> Iterator[str]:
         names: dict[str, list[str]] = {}
-        for joint in self.joints:
-            if joint.mjcf and joint.mjcf.warning:
-                names.setdefault(joint.mjcf.warning, []).append(joint.name)
+        for joint in self.members:
+            if (mjcf := joint.mjcf) and mjcf.warning:
+                names.setdefault(mjcf.warning, []).append(joint.name)
+            if mjcf and (mjcf.coulomb or mjcf.viscous) and joint not in self.joints:
+                names.setdefault(_PASSIVE_FRICTION, []).append(joint.name)
         for warning, joints in names.items():
             yield f"The MJCF gives {shown(joints, 200)} {warning}."
 
@@ -147,44 +150,61 @@ def default_tool(description: Description) -> str:
     depth = max(map(len, paths))
     longest = [path for path in paths if len(path) == depth]
     shared = [joints[0] for joints in zip(*longest, strict=True) if joints[0] is joints[-1]]
-    if 2 * len(shared) <= depth:
+    forked = 2 * len(shared) <= depth
+    last = longest[0][-1] if forked else shared[-1]
+    members = _members_for(description, last.child)
+    if forked and not all(path[-1] in members for path in longest):
         raise ModelError(
             f"The robot has several arms, which end at {shown([p[-1].child for p in longest], 200)}"
             ". Name the tool frame, or give `controlsvc init` a --tool for each arm.",
             code="unknown_frame",
         )
-    return tool_on(description, shared[-1].child)
+    # In a closed chain, the deepest link may be a mere rod.
+    closed = len(members) > len(_moving_joints(description, last.child))
+    tools = [tool_on(description, joint.child) for joint in (last, *members * closed)]
+    return _named_as_tool(description, tools[::-1]) or tools[0]
 
 
 def finger_joints(description: Description) -> set[str]:
     """The moving joints that are named like a gripper's, or that mimic one beside them."""
     moving = [joint for joint in description.joints.values() if joint.moves]
     fingers = {joint.name for joint in moving if _GRIPPER_JOINT.search(joint.name)}
+    of_the_arm = set()  # leaders of a linkage that has more of the arm beyond it
     for joint in moving:
-        if (leader := description.leader_of(joint)) and not _carries(description, leader, joint):
-            fingers |= {joint.name, leader.name}
-    return fingers
+        if leader := description.leader_of(joint):
+            if not _carries(description, leader, joint):
+                fingers |= {joint.name, leader.name}
+            elif any(j.moves and not j.mimic for j in description.joints_below(joint.child)):
+                of_the_arm.add(leader.name)
+    return fingers - {name for name in of_the_arm if not _GRIPPER_JOINT.search(name)}
 
 
 def tool_on(description: Description, last: str) -> str:
     """The likeliest tool among the frames fixed to link `last`."""
-    rigid, parents, sites = [last], set(), []
+    rigid, parents = [last], set()
+    closing = {frame for loop in description.loops for frame in (loop.first, loop.second)}
     for joint in description.joints_below(last):
         if not joint.moves and joint.parent in rigid:
             rigid.append(joint.child)
-            parents.add(joint.parent)
-            if joint.mjcf and joint.mjcf.site:
-                sites.append(joint.child)
+            # A frame that is there only to close a loop is no end of the arm.
+            only_closes = joint.child in closing and not (joint.mjcf and joint.mjcf.site)
+            parents.add(joint.child if only_closes else joint.parent)
+    ends = [name for name in rigid if name not in parents]
+    return _named_as_tool(description, rigid) or (ends[0] if len(ends) == 1 else last)
+
+
+def _named_as_tool(description: Description, names: list[str]) -> str | None:
+    """Among equals, the last."""
     for pattern in _TOOL_NAMES:
-        for name in reversed(rigid):
+        for name in reversed(names):
             if re.search(f"(?<![a-z])({pattern})(?![a-z])", name.lower()):
                 return name
+    sites = {joint.child for joint in description.joints.values() if joint.mjcf and joint.mjcf.site}
     for word in _TOOL_SITES:
-        for name in reversed(sites):
-            if word in name.lower():
+        for name in reversed(names):
+            if name in sites and word in name.lower():
                 return name
-    ends = [name for name in rigid if name not in parents]
-    return ends[0] if len(ends) == 1 else last
+    return None
 
 
 def _moving_joints(description: Description, link: str) -> list[Joint]:

@@ -83,6 +83,7 @@ class Mechanism:
                 "armature must be zero or more, and as a matrix symmetric and positive "
                 f"semi-definite, not {shown(armature)}."
             )
+        self._links["armature"] = [joint.mjcf.armature if joint.mjcf else 0.0 for joint in members]
         self._links["armature"][self._driven] = rotors.diagonal()
         coupling = rotors - np.diag(rotors.diagonal())
         self._coupling = coupling if coupling.any() else None

@@ -7,16 +7,17 @@ import math
 import os
 import re
 from pathlib import Path
-from typing import NoReturn, TypeAlias
+from typing import NoReturn, TypeAlias, cast
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 import numpy as np
 
 from controlsvc.errors import ModelError, shown
-from controlsvc.mechanics.description import Description, FromMjcf, Joint, Link, Mimic, Visual
+from controlsvc.mechanics.description import Description, FromMjcf, Joint, Link, Loop, Mimic, Visual
 from controlsvc.mechanics.mjcf import read_mjcf
 from controlsvc.mechanics.urdf_writer import write_urdf
+from controlsvc.names import LoopKind
 from controlsvc.pose import Pose
 from controlsvc.text import decode_file
 
@@ -138,7 +139,14 @@ def _robot(robot: Element) -> Description:
         map(_joint, robot.findall("joint")),
         robot.get("name") or "robot",
         gravity=gravity,
+        loops=[_loop(link, loop) for link in links for loop in link.findall("mjcf_loop")],
     )
+
+
+def _loop(link: Element, element: Element) -> Loop:
+    first = _text(link, "name", "A link")
+    second, kind = (_text(element, key, f"Link {shown(first)}") for key in ("link", "kind"))
+    return Loop(first, second, cast(LoopKind, kind))  # which checks the kind
 
 
 def _link(element: Element, materials: dict[str | None, Element]) -> Link:
@@ -222,6 +230,8 @@ def _joint(element: Element) -> Joint:
         (multiplier,) = _numbers(follows, "multiplier", 1, what, "1")
         (offset,) = _numbers(follows, "offset", 1, what, "0")
         mimic = Mimic(_text(follows, "joint", what), multiplier, offset)
+    extras = _optional(element, "mjcf")
+    assembled = _numbers(extras, "assembled", 1, what)[0] if "assembled" in extras.attrib else None
     return Joint(
         name,
         kind,
@@ -236,6 +246,8 @@ def _joint(element: Element) -> Joint:
         max_torque=None if effort in (0, math.inf) else effort,
         mimic=mimic,
         mjcf=mjcf,
+        passive="passive" in extras.attrib,
+        assembled=assembled,
     )
 
 

@@ -14,7 +14,10 @@ def write_urdf(description: Description) -> bytes:
     robot = Element("robot", name=description.name)
     if description.gravity is not None:
         SubElement(robot, "mjcf", gravity=_text(description.gravity))
-    robot.extend([_link(link, i) for i, link in enumerate(description.links.values())])
+    links = {name: _link(link, i) for i, (name, link) in enumerate(description.links.items())}
+    for loop in description.loops:
+        SubElement(links[loop.first], "mjcf_loop", link=loop.second, kind=loop.kind)
+    robot.extend(links.values())
     robot.extend([_joint(joint) for joint in description.joints.values()])
     indent(robot)
     return tostring(robot, encoding="unicode").encode()
@@ -73,9 +76,10 @@ def _joint(joint: Joint) -> Element:
         SubElement(element, "mimic", line, joint=mimic.joint)
     if joint.mjcf:
         given = [(f, getattr(joint.mjcf, f.name)) for f in dataclasses.fields(joint.mjcf)]
-        SubElement(
-            element, "mjcf", {f.name: str(value) for f, value in given if value != f.default}
-        )
+        figures = {f.name: str(value) for f, value in given if value != f.default}
+        figures |= {"passive": "True"} if joint.passive else {}
+        figures |= {} if joint.assembled is None else {"assembled": _text([joint.assembled])}
+        SubElement(element, "mjcf", figures)
     return element
 
 

@@ -67,6 +67,7 @@ def as_mjcf(
         motion = {"type": "slide" if joint.prismatic else "hinge", "axis": _text(joint.axis)}
         drive = SubElement(body, "joint", motion, name=joint_name(chain, member))
         if joint not in chain.joints:
+            drive.set("armature", _text([joint.mjcf.armature if joint.mjcf else 0.0]))
             if flaws.joint_stops and np.isfinite(joint.range).any():
                 drive.set("range", _text(np.clip(joint.range, -1e9, 1e9)))
             continue

@@ -229,8 +229,8 @@ TENDON = '<tendon><fixed name="t" {}><joint joint="second" coef="1"/></fixed></t
     ("joint", "after", "words"),
     [
         ('type="ball"', "", "'second'.*ball joint.*three hinges"),
-        ("", '<connect body1="two" body2="one" anchor="0 1 0"/>', "closed chain.*'two' and 'one'"),
-        ("", '<weld body1="one" body2="two"/>', "closed chain.*remove the equality"),
+        ("", '<joint joint1="second" joint2="first" polycoef="0 1 1 0 0"/>', "a straight line"),
+        ("", 2 * '<joint joint1="second" joint2="first"/>', "'second'.*Only one <equality>"),
         ("", '<joint joint1="second"/>', "'second'.*locks it"),
         ("", '<tendon tendon1="t"/>', "'second'.*holds its tendon"),
     ],

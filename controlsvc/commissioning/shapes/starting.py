@@ -20,7 +20,7 @@ from controlsvc.errors import ModelError, shown
 from controlsvc.mechanics.chain import Chain
 from controlsvc.mechanics.records import BASE
 from controlsvc.pose import Array
-from controlsvc.robot import build_description
+from controlsvc.robot import build_chain, build_description
 
 _MOST_LINKS = 30  # with geometry, for the fit to be quick
 _ROOM = 0.05  # [m] at home, for each pair that can have it
@@ -39,6 +39,10 @@ def starting_point(
     robot: Robot, folders: Sequence[Path], shapes: bool, progress: Progress
 ) -> Start:
     """For the bare description `robot`. Without shapes, only its joints clear the floor."""
+    if build_chain(robot).is_closed:
+        home = robot.per_joint("home")
+        note = "A closed chain gets no collision shapes, so only its ranges keep the links apart."
+        return Start(home, home, False, None, [note])
     floored = _on_a_table(robot)
     hubs = with_shapes(floored, _hubs(robot))
     home = _clear_home(hubs, robot.per_joint("home"))

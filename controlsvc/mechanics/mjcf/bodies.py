@@ -8,12 +8,13 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
-from controlsvc.mechanics.description import Description, FromMjcf, Joint, Link, Visual
+from controlsvc.mechanics.description import Description, FromMjcf, Joint, Link, Loop, Visual
 from controlsvc.mechanics.mjcf.geoms import Geoms, pose_of
 from controlsvc.mechanics.mjcf.joints import Joints
 from controlsvc.pose import Pose
 
 _WORLD = 0
+_TORQUE_SCALE = 10  # its place in a weld's data
 # A fixed geom is the arm's base if it is no larger, and comes as near, as these shares of the arm.
 _BASE_RADIUS, _BASE_GAP = 0.3, 0.1
 
@@ -31,7 +32,20 @@ def describe(spec: mujoco.MjSpec, model: mujoco.MjModel, folder: Path) -> Descri
         tree.add_body(body)
     weightless = model.opt.disableflags & int(mujoco.mjtDisableBit.mjDSBL_GRAVITY)
     x, y, z = np.zeros(3).tolist() if weightless else model.opt.gravity.tolist()
-    return Description(tree.links, tree.joints, spec.modelname, gravity=(x, y, z))
+    loops = tree.add_loops()
+    return Description(tree.links, tree.joints, spec.modelname, gravity=(x, y, z), loops=loops)
+
+
+def _ends(model: mujoco.MjModel, equality: int) -> list[tuple[int, int, Pose]]:
+    """The two frames of a connect or weld: each one's body, its site or -1, and its pose there."""
+    first, second = int(model.eq_obj1id[equality]), int(model.eq_obj2id[equality])
+    if model.eq_objtype[equality] == mujoco.mjtObj.mjOBJ_SITE:
+        sites = map(model.site, (first, second))
+        return [(int(site.bodyid[0]), site.id, pose_of(site.pos, site.quat)) for site in sites]
+    data = model.eq_data[equality]
+    if model.eq_type[equality] == mujoco.mjtEq.mjEQ_WELD:
+        return [(first, -1, pose_of(data[3:6], data[6:10])), (second, -1, Pose(position=data[:3]))]
+    return [(first, -1, Pose(position=data[:3])), (second, -1, Pose(position=data[3:6]))]
 
 
 class _Names:
@@ -119,6 +133,26 @@ class _Tree:
                 self.links.append(Link(site))
                 place = pose_of(model.site_pos[index], model.site_quat[index])
                 self._fix(site, name, place, FromMjcf(site=True))
+
+    def add_loops(self) -> list[Loop]:
+        """Adds a link for each end of a connect or weld, unless a site is one already."""
+        model, data, loops = self._model, mujoco.MjData(self._model), []
+        mujoco.mj_kinematics(model, data)
+        for count, equality in enumerate(self._moving.closures, start=1):
+            name, frames = model.equality(equality).name or f"loop{count}", []
+            for end, (body, site, pose) in zip("ab", _ends(model, equality), strict=True):
+                if site in self._sites:
+                    frames.append(self._sites[site])
+                    continue
+                if body not in self._bodies:  # it has no joint, so it is part of the world
+                    body, pose = _WORLD, pose_of(data.xpos[body], data.xquat[body]) @ pose
+                frames.append(self._link_names.new(f"{name}_{end}"))
+                self.links.append(Link(frames[-1]))
+                self._fix(frames[-1], self._bodies[body], pose)
+            welds = model.eq_type[equality] == mujoco.mjtEq.mjEQ_WELD
+            turns_freely = not (welds and model.eq_data[equality, _TORQUE_SCALE])
+            loops.append(Loop(frames[0], frames[1], "ball" if turns_freely else "fixed"))
+        return loops
 
     def _fix(self, child: str, parent: str, origin: Pose, mjcf: FromMjcf | None = None) -> None:
         name = self._joint_names.new(f"{child}_fixed")

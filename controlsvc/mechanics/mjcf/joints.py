@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 import mujoco
 import numpy as np
 
-from controlsvc.errors import shown
 from controlsvc.mechanics.description import FromMjcf, Joint, Mimic
 from controlsvc.mechanics.mjcf import FREE_JOINT
 from controlsvc.mechanics.mjcf.actuators import actuators_on, torque_limit
@@ -20,12 +19,17 @@ _UNSUPPORTED = {
 
 
 class Joints:
-    """The joints of `model`, under `names`. A position is MuJoCo's qpos, with `ref` counted in."""
+    """The joints of `model`, under `names`. A position is MuJoCo's qpos, with `ref` counted in.
+
+    `closures` are the connect and weld equalities that close a chain.
+    """
 
     def __init__(self, model: mujoco.MjModel, names: Mapping[int, str]) -> None:
         self.names, self._model = names, model
         self._mimics: dict[int, Mimic] = {}
         self._refusals: dict[int, str] = {}
+        self._on_loops: set[int] = set()
+        self.closures: list[int] = []
         for equality in np.flatnonzero(model.eq_active0).tolist():
             kind = _Equality(model.eq_type[equality])
             if kind == _Equality.mjEQ_JOINT:
@@ -58,6 +62,10 @@ class Joints:
             mimic=self._mimics.get(index),
             mjcf=self._figures(index),
         )
+        if index in self._on_loops:
+            home = self._home(index)
+            assembled = self._reference(index) if home is None else home
+            joint = dataclasses.replace(joint, passive=not self._driven(index), assembled=assembled)
         return dataclasses.replace(joint, origin=joint.child_pose(-self._reference(index)))
 
     def _figures(self, index: int) -> FromMjcf:
@@ -91,7 +99,8 @@ class Joints:
         model = self._model
         if model.jnt_stiffness[index]:
             yield "a spring, which is left out"
-        if model.nactuator and not self._driven(index):
+        follows = index in self._on_loops or index in self._mimics
+        if model.nactuator and not (self._driven(index) or follows):
             yield "no actuator, though a drive is assumed"
         passive = (
             model.tendon_stiffness,
@@ -123,7 +132,22 @@ class Joints:
             )
             return
         offset += self._reference(follower) - multiplier * self._reference(leader)
+        if model.eq_data[equality, 2:5].any() or follower in self._mimics:
+            self._refusals[follower] = (
+                "Only one <equality> may tie it to another joint, and by a straight line: the "
+                "last three of polycoef must be zero. Change that, or name a tool before it."
+            )
+        elif multiplier and self._leads_instead(follower, leader):
+            follower, leader = leader, follower
+            multiplier, offset = 1 / multiplier, -offset / multiplier
         self._mimics[follower] = Mimic(self.names[leader], multiplier, offset)
+
+    def _leads_instead(self, first: int, second: int) -> bool:
+        """An equality has no direction, so of two joints in line the one with a drive leads."""
+        paths = [self._joints_to(self._model.jnt_bodyid[index]) for index in (first, second)]
+        in_line = first in paths[1] or second in paths[0]
+        free = second not in self._mimics
+        return in_line and free and self._driven(first) and not self._driven(second)
 
     def _close(self, equality: int) -> None:
         model = self._model
@@ -135,12 +159,9 @@ class Joints:
         dragged = (model.body_mocapid[model.body_rootid[ends]] >= 0).any()
         if dragged or (model.jnt_type[list(first ^ second)] == _Joint.mjJNT_FREE).any():
             return
-        bodies = " and ".join(shown(model.body(end).name or "an unnamed body") for end in ends)
-        for index in first ^ second:
-            self._refusals[index] = (
-                f"It is in a closed chain, as an <equality> joins {bodies}, and those are not "
-                "modelled. Name a tool before it, or remove the equality."
-            )
+        if first ^ second:
+            self._on_loops |= first ^ second
+            self.closures.append(equality)
 
     def _tie(self, equality: int) -> None:
         tendons = self._model.eq_obj1id[equality], self._model.eq_obj2id[equality]

@@ -14,6 +14,7 @@ from controlsvc.cli import _options as shared
 from controlsvc.cli._output import console, print_json, progress
 from controlsvc.config.schema import Group
 from controlsvc.errors import InvalidInput, shown
+from controlsvc.mechanics.closed_chain import ClosedChain
 from controlsvc.mechanics.task import AXES
 from controlsvc.mechanics.transforms import Transforms
 from controlsvc.pose import Array
@@ -63,6 +64,17 @@ def _report(robot: Robot, q: Array) -> dict[str, Any]:
             warnings.append(f"{shown(joint.name)} is outside its range. Positions are rad or m.")
         if abs(torque) > joint.rated_torque:
             warnings.append(f"{shown(joint.name)} needs more than its rated torque to hold this.")
+    closed = None
+    if isinstance(model, ClosedChain):
+        members = zip(model.members, model.member_positions(q).tolist(), strict=True)
+        passive = [(joint, position) for joint, position in members if joint not in model.joints]
+        for member, position in passive:
+            if not member.range[0] <= position <= member.range[1]:
+                warnings.append(f"The passive {shown(member.name)} is outside its range.")
+        closed = {
+            "passive": {joint.name: position for joint, position in passive},
+            "singular_distance": model.singular_distance(q),
+        }
     figures = "name", "lower", "upper", "max_velocity", "max_torque", "rated_torque", "armature"
     return {
         "robot": robot.settings.name,
@@ -77,6 +89,7 @@ def _report(robot: Robot, q: Array) -> dict[str, Any]:
         "mass_matrix": model.mass_matrix(q),
         **tools[robot.groups[0].name],
         "groups": tools if robot.named_groups else {},
+        "closed_chain": closed,
         "warnings": warnings,
     }
 
@@ -117,6 +130,11 @@ def _show(report: dict[str, Any]) -> None:
             for joint, q, torque, share in loads
         ],
     )
+    if closed := report["closed_chain"]:
+        passive = closed["passive"]
+        _table("Passive joints [rad or m]", ["q"], list(passive), [[q] for q in passive.values()])
+        distance = _number(closed["singular_distance"])
+        console.print(f"\nEstimated distance from a parallel singularity [rad or m]: {distance}")
     columns = [str(i + 1) for i in range(len(names))]
     _table("Mass matrix H, with armature", columns, names, report["mass_matrix"])
     for name, tool in (groups or {"": report}).items():

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
 from controlsvc.collision.probe import Probe
 from controlsvc.config.schema import Group, Robot
+from controlsvc.errors import InvalidInput
 from controlsvc.figure_eight import PHASE_RATE, SETTLE_S, FigureEight
 from controlsvc.names import AXES
 from controlsvc.pose import Array
@@ -34,8 +36,11 @@ class Room:
 def demo_share(robot: Robot, groups: Sequence[Group], q: Array) -> float:
     """Of their usual size, the largest figure-eights that `groups` can draw from `q` (n,)."""
     room = Room(robot, q, _DEMO_ROOM)
-    clear = (share for share in _SHRINKING if room(_lap(robot, groups, q, share)))
-    return float(next(clear, _SHRINKING[-1]))
+    for share in _SHRINKING:
+        with suppress(InvalidInput):  # a closed chain that cannot close along this lap
+            if room(_lap(robot, groups, q, share)):
+                break
+    return float(share)
 
 
 def _lap(robot: Robot, groups: Sequence[Group], q: Array, share: float) -> Array:

@@ -10,7 +10,7 @@ from controlsvc.errors import InvalidInput, ModelError, shown
 from controlsvc.mechanics import dynamics
 from controlsvc.mechanics.assembling import assemble, pack_linkage
 from controlsvc.mechanics.description import Description, Loop
-from controlsvc.mechanics.kinematics import place
+from controlsvc.mechanics.kinematics import frame_pose, jacobian, place
 from controlsvc.mechanics.linkage import (
     Closure,
     Linkage,
@@ -22,12 +22,14 @@ from controlsvc.mechanics.linkage import (
     settle,
     singular_slope,
 )
-from controlsvc.mechanics.model import Model, Wrenches
+from controlsvc.mechanics.model import Model, Wrenches, by_frame
 from controlsvc.mechanics.records import BODY, Table
 from controlsvc.pose import Array
 
 if TYPE_CHECKING:
     from typing_extensions import Self
+
+_MOMENTS_BORNE = {"ball": 0, "revolute": 2, "fixed": 3}  # about the first of x, y and z
 
 
 class _Closed(NamedTuple):
@@ -118,10 +120,41 @@ class ClosedChain(Model):
         reduce_weight(*self._closed(q), self._gravity, out)
         return out
 
+    def loop_wrenches(
+        self, q: ArrayLike, qd: ArrayLike, qdd: ArrayLike, external_wrench: Wrenches | None = None
+    ) -> Array:
+        """(k, 6): for each of `loops`, the wrench on its first frame from its second.
+
+        What rigid links leave open, as the force across a planar loop, is the least that will do.
+        """
+        closed, count = self._closed(q), len(self._links)
+        loads = self._member_torques(closed, qd, qdd)
+
+        def tree_jacobian(frame: str | None) -> Array:
+            rows = np.empty((6, count))
+            jacobian(self._links, closed.bodies, self._frame(frame), rows)
+            return rows
+
+        for frame, wrench in by_frame(external_wrench).items():
+            loads -= wrench @ tree_jacobian(frame)
+        borne, rows = np.zeros((len(self.loops), 6, 6)), []
+        for loop, directions in zip(self.loops, borne, strict=True):
+            axes = np.array(frame_pose(closed.bodies, self._frame(loop.first))[1]).T
+            directions[:3, :3], held = np.eye(3), _MOMENTS_BORNE[loop.kind]
+            directions[3 : 3 + held, 3:] = axes[:held]
+            rows.append(directions @ (tree_jacobian(loop.first) - tree_jacobian(loop.second)))
+        linkage = closed.linkage
+        for tie in linkage["ties"][: linkage["tie_count"]]:
+            follower, leader = np.eye(count)[[tie["follower"], tie["leader"]]]
+            rows.append(follower - tie["multiplier"] * leader)
+        passive = linkage["passive"][: linkage["passive_count"]]
+        sizes = np.linalg.lstsq(np.vstack(rows).T[passive], loads[passive], rcond=None)[0]
+        return np.array(sizes[: 6 * len(borne)].reshape(-1, 1, 6) @ borne)[:, 0]
+
     def joint_reactions(
         self, q: ArrayLike, qd: ArrayLike, qdd: ArrayLike, external_wrench: Wrenches | None = None
     ) -> Array:
-        raise InvalidInput("A closed chain's joints share their loads. Use inverse_dynamics.")
+        raise InvalidInput("A closed chain's joints share their loads. Use loop_wrenches.")
 
     def linkage_records(self, members: range) -> tuple[Linkage, Closure]:
         """For the library's own kernels: those of `members`, which no loop leaves, as assembled."""
@@ -192,13 +225,18 @@ class ClosedChain(Model):
         self, q: ArrayLike, qd: ArrayLike, qdd: ArrayLike | None
     ) -> tuple[Table, Array]:
         bodies, qdd = self._placed(q), np.zeros(self._count) if qdd is None else qdd
-        closed, torques = _closed_of(bodies), np.empty(len(self._links))
+        closed = _closed_of(bodies)
+        return bodies, self._member_torques(closed, qd, qdd) @ self._rates(closed)
+
+    def _member_torques(self, closed: _Closed, qd: ArrayLike, qdd: ArrayLike) -> Array:
+        """(N,): what the members would need for this motion if the loops were cut."""
         position, rate, change = self._motion(closed, qd, qdd)
+        torques, (stiffness, rest, damping) = np.empty(len(self._links)), self._springs
         dynamics.inverse_dynamics(self._links, closed.bodies, rate, change, self._gravity, torques)
-        stiffness, rest, damping = self._springs
-        tau = (torques + stiffness * (position - rest) + damping * rate) @ self._rates(closed)
-        coupled = 0.0 if self._coupling is None else self._coupling @ change[self._driven]
-        return bodies, tau + coupled
+        torques += stiffness * (position - rest) + damping * rate
+        if self._coupling is not None:
+            torques[self._driven] += self._coupling @ change[self._driven]
+        return torques
 
 
 def _closed_of(bodies: Table) -> _Closed:

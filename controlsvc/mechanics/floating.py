@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from controlsvc.errors import InvalidInput, ModelError, shown
+from controlsvc.mechanics.chain import Chain
 from controlsvc.mechanics.description import Description, Joint, Link
 from controlsvc.mechanics.joint_vector import joint_values
 from controlsvc.mechanics.mjcf import FREE_JOINT
@@ -75,6 +76,13 @@ class FloatingBase:
                 for link in carried.links
                 if not any(map(carried.leader_of, carried.joints_to(link)))
             ]
+        branches = [branches] if isinstance(branches, str) else list(branches)
+        if (chain := Chain(carried, base, branches)).is_closed:
+            cause = chain.loops[0] if chain.loops else f"mimic {shown(chain.followers[0].name)}"
+            raise ModelError(
+                f"The {cause} closes a chain, which a floating base cannot have. "
+                "Give `branches` that end before it, and it is parked."
+            )
         options: dict[str, Any] = {"branches": branches, "gravity": gravity}
         self._tree = _Tree(carried, base, **options)
         if armature is not None:
@@ -287,5 +295,7 @@ def _on_six_joints(description: Description, base: str) -> Description:
         )
         for i, name in enumerate(names)
     ]
-    links = [description.links[name] for name in (base, *(joint.child for joint in below))]
-    return Description([*map(Link, names), *links], [*carriers, *below], description.name)
+    kept = [base, *(joint.child for joint in below)]
+    links = [*map(Link, names), *(description.links[name] for name in kept)]
+    loops = [loop for loop in description.loops if loop.first in kept and loop.second in kept]
+    return Description(links, [*carriers, *below], description.name, loops=loops)

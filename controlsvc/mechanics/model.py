@@ -118,7 +118,7 @@ class Model(Mechanism):
         """(n, 6): the wrench that each link gets from its parent, at the link's origin."""
         bodies, _ = self._newton_euler(q, qd, qdd)
         reactions: Array = bodies["force"].copy()
-        for name, wrench in _by_frame(external_wrench).items():
+        for name, wrench in by_frame(external_wrench).items():
             frame = self._frame(name)
             wrench[3:] += np.cross(kinematics.frame_pose(bodies, frame)[0], wrench[:3])
             link = frame["link"]
@@ -263,12 +263,12 @@ class Model(Mechanism):
         return bodies, tau if self._coupling is None else tau + self._coupling @ qdd
 
     def _load(self, bodies: Table, external_wrench: Wrenches) -> Array:
-        wrenches = _by_frame(external_wrench)
+        wrenches = by_frame(external_wrench)
         stacked: Array = np.ravel(list(wrenches.values()))
         return stacked @ self._jacobian(bodies, list(wrenches))
 
 
-def _by_frame(wrenches: Wrenches | None) -> dict[str | None, Array]:
+def by_frame(wrenches: Wrenches | None) -> dict[str | None, Array]:
     if wrenches is None:
         return {}
     given = wrenches if isinstance(wrenches, Mapping) else {None: wrenches}

@@ -1,4 +1,4 @@
-"""Numerical inverse kinematics for any chain or tree, within the joints' limits."""
+"""Numerical inverse kinematics for any chain, tree or closed chain, within the joints' limits."""
 
 import math
 import time
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from controlsvc.errors import ControlError, InvalidInput, shown
 from controlsvc.jit import kernel
 from controlsvc.layout import Rows
+from controlsvc.mechanics.closed_chain import ClosedChain
 from controlsvc.mechanics.joint_vector import joint_values
 from controlsvc.mechanics.kinematics import frame_pose, jacobian, place_frames
 from controlsvc.mechanics.model import Model
@@ -21,7 +22,7 @@ from controlsvc.mechanics.records import (
     LinkRecord,
 )
 from controlsvc.mechanics.spatial import store6
-from controlsvc.mechanics.task import Axes, as_amount, as_matrix, task_rows
+from controlsvc.mechanics.task import Axes, as_amount, as_matrix, pose_error, task_rows
 from controlsvc.mechanics.vectors import load, load_matrix, rotation_between, sub
 from controlsvc.pose import Array, Pose
 
@@ -54,11 +55,12 @@ def inverse_kinematics(
 ) -> Array:
     """A q within the limits that puts the tool at `target`; or Unreachable. It is repeatable.
 
-    Damped least squares, with a step that is linear in the joint count.
+    Damped least squares, with a step that is linear in the joint count. A closed chain stays on
+    its assembly branch, with its passive joints in their ranges too.
 
     Args:
         target: the tool's pose, or poses by frame.
-        start: where to search from; by default the middle of the ranges.
+        start: where to search from; by default the middle of the ranges, or `assembled`.
         axes: the world axes that count, as "x y z" to leave the orientation free.
         joint_weights: (n,), what it costs to move each joint. They settle redundancy.
         task_weights: one for each row of the task. They settle what gives, if not all can be met.
@@ -67,7 +69,8 @@ def inverse_kinematics(
             descent from `start` finds, so the arm does not change its configuration.
         max_steps, timeout: the most steps and seconds, over all tries.
     """
-    search = _Search(model, target, axes, joint_weights, task_weights)
+    kind = _ClosedSearch if isinstance(model, ClosedChain) else _Search
+    search = kind(model, target, axes, joint_weights, task_weights)
     tolerance, steps_left = as_amount("tolerance", tolerance), as_amount("max_steps", max_steps)
     deadline = time.monotonic() + (math.inf if timeout is None else as_amount("timeout", timeout))
     # A joint without limits is drawn from one turn, or from 2π m.
@@ -75,7 +78,7 @@ def inverse_kinematics(
         np.isfinite(search.lower), search.lower, np.minimum(search.upper, np.pi) - 2 * np.pi
     )
     high = np.where(np.isfinite(search.upper), search.upper, np.maximum(low + 2 * np.pi, np.pi))
-    q = (low + high) / 2
+    q = model.assembled if isinstance(model, ClosedChain) else (low + high) / 2
     if start is not None:
         q = joint_values("start", start, "position", model.joint_names)
     random, closest, least = np.random.default_rng(0), q, math.inf
@@ -114,12 +117,13 @@ class _Search:
         if not targets or not all(isinstance(pose, Pose) for pose in targets.values()):
             raise InvalidInput(f"target must be a Pose, or Poses by frame, not {shown(target)}.")
         self.lower, self.upper = model.position_limits
+        self._model, self._targets = model, targets
         self._links = model.link_records()
         self._bodies = np.empty(len(self._links), BODY)
         self._frames = np.array([model.frame_record(name) for name in targets], FRAME)
         self._goals = np.array([(0, p.position, p.rotation) for p in targets.values()], FRAME)
         self._rows = np.array(task_rows(axes, len(targets)))
-        self._ease = 1 / _weights("joint_weights", joint_weights, len(self._links))
+        self._ease = 1 / _weights("joint_weights", joint_weights, len(model.joints))
         self._ease /= self._ease.max()
         self._urgency = np.sqrt(_weights("task_weights", task_weights, len(self._rows)))
         self._urgency /= self._urgency.max()
@@ -129,7 +133,7 @@ class _Search:
         q, damping = np.clip(q, self.lower, self.upper), _FIRST_DAMPING
         error, slope, cost = self._evaluate(q)
         costs = [cost]
-        while len(costs) <= _PATIENCE or cost < 0.9 * costs[-1 - _PATIENCE]:
+        while cost < (0.9 * costs[-1 - _PATIENCE] if len(costs) > _PATIENCE else math.inf):
             yield q, error, cost
             trial = self._step(q, error, slope, damping)
             outcome = self._evaluate(trial)
@@ -150,11 +154,15 @@ class _Search:
         )
 
     def _evaluate(self, q: Array) -> tuple[Array, Array, float]:
-        errors, jacobians = np.empty((len(self._goals), 6)), np.empty((len(self._goals), 6, len(q)))
-        _linearise(self._links, self._bodies, self._frames, self._goals, q, errors, jacobians)
+        errors, jacobians = self._linearised(q)
         error, slope = errors.ravel()[self._rows], jacobians.reshape(-1, len(q))[self._rows]
         weighted = error * self._urgency
         return error, slope * self._urgency[:, None], float(weighted @ weighted)
+
+    def _linearised(self, q: Array) -> tuple[Array, Array]:
+        errors, jacobians = np.empty((len(self._goals), 6)), np.empty((len(self._goals), 6, len(q)))
+        _linearise(self._links, self._bodies, self._frames, self._goals, q, errors, jacobians)
+        return errors, jacobians
 
     def _step(self, q: Array, error: Array, slope: Array, damping: float) -> Array:
         """A joint that would pass a limit stops at it, and the others make up for that."""
@@ -170,6 +178,17 @@ class _Search:
             if not stopped.any():
                 return np.asarray(allowed)
             base[stopped], ease[stopped] = allowed[stopped], 0.0
+
+
+class _ClosedSearch(_Search):
+    """A posture that does not close, or has a passive joint out of range, is infinitely far off."""
+
+    def _linearised(self, q: Array) -> tuple[Array, Array]:
+        model, targets = self._model, self._targets
+        if not model.within_limits(q):
+            return np.full(6 * len(targets), math.inf), np.zeros((6 * len(targets), len(q)))
+        errors = [pose_error(model.pose(q, frame), goal) for frame, goal in targets.items()]
+        return np.array(errors), model.jacobian(q, list(targets))
 
 
 @kernel

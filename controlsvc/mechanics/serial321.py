@@ -55,6 +55,8 @@ class Serial321:
 
     def __init__(self, model: Model) -> None:
         joints, self._model, zero = model.joints, model, np.zeros(6)
+        if len(model.members) > len(joints):
+            raise _not_serial321("it must not be a closed chain")
         if len(joints) != 6 or any(joint.prismatic for joint in joints):
             raise _not_serial321("it must have six joints that turn")
         axes = model.jacobian(zero)[3:].T

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from controlsvc.errors import ControlError, InvalidInput
+from controlsvc.mechanics.closed_chain import ClosedChain
 from controlsvc.mechanics.contact import (
     Contact,
     Surface,
@@ -19,7 +20,7 @@ from controlsvc.mechanics.joint_vector import joint_values
 from controlsvc.mechanics.model import Model
 from controlsvc.mechanics.surfaces import SURFACE, surface_force
 from controlsvc.mechanics.task import as_amount
-from controlsvc.pose import Array
+from controlsvc.pose import Array, Pose
 
 MAX_STEPS = 10_000_000
 _DIVERGED = 1e6  # in q or q̇; a little further, one more step would overflow
@@ -27,7 +28,7 @@ _DIVERGED = 1e6  # in q or q̇; a little further, one more step would overflow
 Torque: TypeAlias = Callable[[float, Array, Array], ArrayLike]
 """From time, q and q̇ to τ. It may be called several times in a step, so it should keep no state."""
 
-_Step: TypeAlias = Callable[[float, Array, float], tuple[Array, Array]]
+_Step: TypeAlias = Callable[[Model, float, Array, float], tuple[Array, Array]]
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,8 @@ def simulate(
 
     Free, or held by a Contact, it is integrated to fourth order; the constraints stay where they
     start. Against Surfaces it is stepped to first order, as the `sim` driver does, through
-    touch-down, sticking, sliding and lift-off.
+    touch-down, sticking, sliding and lift-off. A closed chain keeps its branch from step to step,
+    and raises InvalidInput if it runs into a parallel singularity.
     """
     count = int(
         np.ceil(min(as_amount("duration", duration) / as_amount("step", step), 1e18) - 1e-9)
@@ -68,11 +70,11 @@ def simulate(
     )
     law = torque or (lambda *_: np.zeros(len(names)))
     if isinstance(contact, Contact):
-        advance = _held(model, law, contact, frame, state[0])
+        advance = _held(law, contact, frame, model.pose(state[0], frame))
     elif surfaces := list(contact) if isinstance(contact, Sequence) else [contact]:
-        advance = _against(model, law, surfaces, frame)
+        advance = _against(law, surfaces, frame)
     else:
-        advance = _free(model, law)
+        advance = _free(law)
     times = np.linspace(0, duration, max(count, 1) + 1)
     states, wrenches = np.empty((len(times), *state.shape)), np.empty((len(times), 6))
     for i, time in enumerate(times.tolist()):
@@ -82,7 +84,9 @@ def simulate(
                 f"The simulation has diverged by {time:g} s. Shorten step, or soften the torque.",
                 code="diverged",
             )
-        state, wrenches[i] = advance(time, state, float(times[1]))
+        if isinstance(model, ClosedChain):
+            model = model.assembled_at(state[0])
+        state, wrenches[i] = advance(model, time, state, float(times[1]))
     return Trajectory(times, states[:, 0], states[:, 1], wrenches)
 
 
@@ -97,23 +101,25 @@ def runge_kutta(
     return np.asarray(state + step / 6 * (first + 2 * second + 2 * third + fourth))
 
 
-def _free(model: Model, torque: Torque) -> _Step:
-    def rate(time: float, state: Array) -> ArrayLike:
-        q, qd = state
-        return [qd, model.forward_dynamics(q, qd, torque(time, q, qd))]
+def _free(torque: Torque) -> _Step:
+    def advance(model: Model, time: float, state: Array, step: float) -> tuple[Array, Array]:
+        def rate(time: float, state: Array) -> ArrayLike:
+            q, qd = state
+            return [qd, model.forward_dynamics(q, qd, torque(time, q, qd))]
 
-    return lambda time, state, step: (runge_kutta(rate, time, state, step), np.zeros(6))
+        return runge_kutta(rate, time, state, step), np.zeros(6)
+
+    return advance
 
 
-def _held(model: Model, torque: Torque, contact: Contact, frame: str | None, start: Array) -> _Step:
+def _held(torque: Torque, contact: Contact, frame: str | None, anchor: Pose) -> _Step:
     if contact.acceleration.any():
         raise InvalidInput(
             "simulate() keeps a contact where it starts, so its acceleration must be zero. "
             "For one that moves, integrate contact_dynamics() with runge_kutta()."
         )
-    anchor = model.pose(start, frame)
 
-    def advance(time: float, state: Array, step: float) -> tuple[Array, Array]:
+    def advance(model: Model, time: float, state: Array, step: float) -> tuple[Array, Array]:
         wrenches = []
 
         def rate(time: float, state: Array) -> ArrayLike:
@@ -128,12 +134,12 @@ def _held(model: Model, torque: Torque, contact: Contact, frame: str | None, sta
     return advance
 
 
-def _against(model: Model, torque: Torque, surfaces: list[Surface], frame: str | None) -> _Step:
+def _against(torque: Torque, surfaces: list[Surface], frame: str | None) -> _Step:
     for surface in surfaces:
         check_contact(surface, Surface)
     records = np.concatenate([surface.record() for surface in surfaces], dtype=SURFACE)
 
-    def advance(time: float, state: Array, step: float) -> tuple[Array, Array]:
+    def advance(model: Model, time: float, state: Array, step: float) -> tuple[Array, Array]:
         q, qd = state
         space = model.operational_space(q, frame=frame, axes="x y z")
         free = qd + step * model.forward_dynamics(q, qd, torque(time, q, qd))

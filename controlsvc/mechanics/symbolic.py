@@ -70,6 +70,11 @@ class Equations:
 def equations_of_motion(model: Model) -> Equations:
     """d/dt ∂T/∂q̇ - ∂T/∂q + ∂V/∂q + damping q̇ = τ, with the model's own numbers."""
     count = len(model.joints)
+    if len(model.members) > count:
+        raise ModelError(
+            "This is a closed chain, whose passive joints have no closed form here. Use "
+            "ClosedChain's mass_matrix and bias_forces, or `controlsvc inspect`, for numbers."
+        )
     if count > MAX_JOINTS:
         raise _too_large(f"has {count} joints; the most is {MAX_JOINTS}")
     algebra = _Algebra(count)

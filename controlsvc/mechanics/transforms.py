@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from controlsvc.errors import InvalidInput
+from controlsvc.mechanics.closed_chain import ClosedChain
 from controlsvc.mechanics.joint_vector import joint_values
 from controlsvc.mechanics.model import Model
 from controlsvc.mechanics.operational_space import RankLoss
@@ -79,29 +80,34 @@ class Transforms:
         """∂(Jᵀf)/∂q, (n, n), for a wrench (m,) on the tool that stays fixed in world axes."""
         wrenches = np.zeros(len(self._full_jacobian))
         wrenches[self._rows] = self._task_vector("external_wrench", external_wrench)
-        total = np.zeros((len(self._q),) * 2)
+        closed = isinstance(self._model, ClosedChain)
+        total = self._curvature(wrenches) if closed else np.zeros((len(self._q),) * 2)
         jacobians = self._full_jacobian.reshape(-1, 2, 3, len(self._q))
         for (force, moment), (linear, angular) in zip(
             wrenches.reshape(-1, 2, 3), jacobians, strict=True
         ):
-            pull = np.triu(np.cross(force, angular.T) @ linear)
-            twist = np.tril(angular.T @ np.cross(moment, angular.T).T, -1)
-            total += pull + np.triu(pull, 1).T + twist
+            twist = angular.T @ np.cross(moment, angular.T).T
+            if closed:  # what is not symmetric comes from turning alone, whatever the mechanism
+                total += twist / 2
+            else:
+                pull = np.triu(np.cross(force, angular.T) @ linear)
+                total += pull + np.triu(pull, 1).T + np.tril(twist, -1)
         return total
 
     def gravity_stiffness(self) -> Array:
         """∂(gravity torque)/∂q, (n, n). Add it to the joints' stiffness if nothing cancels it."""
         total, links = np.zeros((len(self._q),) * 2), self._model.link_records()
-        for i, joint in enumerate(self._model.joints):
+        for i, joint in enumerate(self._model.members):
             # A link's weight is a force fixed in world axes, plus the moment of its lever.
             link = LinkRecord(links[i, None])
             frame = FrameRecord(np.array([self._model.frame_record(joint.child)]))
             rotation = self._model.pose(self._q, joint.child).rotation
             lever = rotation @ ((link.center - frame.position) @ frame.rotation)
-            at_center = Transforms(self._model, self._q, joint.child, "x y z")
-            linear, angular = at_center._full_jacobian.reshape(2, 3, -1)
-            linear += np.cross(angular.T, lever).T
-            total -= at_center.geometric_stiffness(link.mass * np.array(self._model.gravity))
+            weight = link.mass * np.array(self._model.gravity)
+            at_origin = Transforms(self._model, self._q, joint.child)
+            turns = at_origin.jacobian[3:].T
+            total -= at_origin.geometric_stiffness(np.r_[weight, np.cross(lever, weight)])
+            total -= turns @ np.cross(np.cross(turns, lever), weight).T  # the lever turns too
         return total
 
     def tool_stiffness(self, joint_stiffness: ArrayLike, external_wrench: ArrayLike) -> Array:
@@ -128,6 +134,16 @@ class Transforms:
 
     def is_singular(self, threshold: float = 1e-6, length_scale: float = 1.0) -> bool:
         return bool(self.singular_values(length_scale)[-1] < threshold)
+
+    def _curvature(self, wrenches: Array) -> Array:
+        """The symmetric part of ∂(Jᵀf)/∂q, from its quadratic form, which is fᵀJ̇q̇."""
+        units = np.eye(len(self._q))
+        forms = np.zeros_like(units)
+        for i, j in zip(*np.triu_indices(len(units)), strict=True):
+            drift = self._model.bias_acceleration(self._q, units[i] + units[j], self._frames)
+            forms[i, j] = forms[j, i] = wrenches @ drift
+        alone = forms.diagonal() / 4
+        return np.asarray(forms - alone - alone[:, None]) / 2
 
     def _inverse(self, weights: ArrayLike) -> Array:
         try:

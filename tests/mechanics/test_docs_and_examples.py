@@ -29,6 +29,7 @@ def test_every_public_name_exists_and_is_on_the_page(name):
         ("falling_stick", [0], 1e-7),
         ("spring_cart", [0], 1e-5),
         ("two_arms", [0.15, 0.2], 2e-3),
+        ("hexapod", [0], 2e-9),
     ],
 )
 def test_each_example_reports_its_result_and_draws_a_plot(

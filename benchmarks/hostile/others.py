@@ -75,7 +75,7 @@ def _hasty_trajectories(arm: Side, random: Random) -> Send:
     def offer(seconds: float) -> None:
         way = _any_q(arm, random, 0.0) - start
         qs = start + np.outer((0.0, 1.0, -0.05), way * random.uniform(0.1, 0.6))
-        with _may_be("too_fast", "outside_limits", "wrong_start", "would_collide"):
+        with _may_be("too_fast", "outside_limits", "wrong_start", "would_collide", "loop_open"):
             arm.follow_trajectory(seconds * np.arange(3), qs, wait=False)
 
     for seconds in np.geomspace(0.1, 3.0, 60):

@@ -6,6 +6,8 @@ import numpy as np
 
 from benchmarks.scenarios import Side, shifted
 from controlsvc import Pose
+from controlsvc.errors import InvalidInput
+from controlsvc.pose import Array
 
 Kind = Callable[[Side, np.random.Generator], Callable[[], object]]
 
@@ -14,6 +16,14 @@ def anywhere(random: np.random.Generator, reach: float) -> Pose:
     quaternion = random.normal(size=4)
     position = random.uniform(-reach, reach, 3)
     return Pose(position=position, quat_xyzw=quaternion / np.linalg.norm(quaternion))
+
+
+def can_close(arm: Side, q: Array) -> bool:
+    try:
+        arm.model.member_positions(q)
+    except InvalidInput:
+        return False
+    return True
 
 
 def _out_of_reach(arm: Side, random: np.random.Generator) -> Callable[[], None]:
@@ -31,7 +41,10 @@ def _through_the_base_axis(arm: Side, random: np.random.Generator) -> Callable[[
 def _through_a_singularity(arm: Side, random: np.random.Generator) -> Callable[[], None]:
     """Joints at zero line up: a straight elbow or wrist, here and there beyond a limit too."""
     q = arm.state().q
-    goal = arm.model.pose(q * random.choice([1.0, -0.3], len(q)))
+    way = q * random.choice([1.0, -0.3], len(q)) - q
+    while not can_close(arm, q + way):
+        way *= 0.98
+    goal = arm.model.pose(q + way)
     return lambda: arm.servo(goal)
 
 

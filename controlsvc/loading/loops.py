@@ -48,8 +48,11 @@ def assembled_at_home(
                     "URDF's limits. Choose another pose, or with [assembly] another branch."
                 )
                 raise file_error(source, Problem(key, tuple(q), remedy))
-    if (distance := model.singular_distance(home)) < 0.01:
-        remedy = f"It is {distance:.2g} from a parallel singularity. Choose one further away."
+    if (distance := model.singular_distance(home)) < settings.limits.singularity_margin_rad:
+        remedy = (
+            f"It is about {distance:.2g} rad from a parallel singularity, which is within "
+            "limits.singularity_margin_rad. Choose one further away, or lower that."
+        )
         raise file_error(source, Problem("home", tuple(home), remedy))
     names = [joint.name for joint in model.members]
     return replace(

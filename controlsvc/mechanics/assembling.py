@@ -28,6 +28,7 @@ PIN_POINTS = {
     "fixed": [(0.0, 0.0, 0.0), (0.0, 0.0, _SPREAD), (_SPREAD, 0.0, 0.0)],
 }
 _RANK = 1e-4  # of A's largest singular value: a quarter turn written as 1.5708 leaves less
+_SHORT = 0.05  # of the square of a passive joint's lever, as assembled
 _STRIDE, _MOST_STRIDES = 0.2, 200  # [rad or m]
 
 
@@ -91,11 +92,18 @@ def assemble(
     else:
         _refuse_open(chain, bodies, frames)
     _check_drives(chain, linkage, normal)
-    closure = Closure()
-    closure.q[:count] = q
-    if not settle(record, links, bodies, closure.array[0]):
+    if (closure := first_closure(linkage, links, q)) is None:
         _refuse_open(chain, bodies, frames)
     return closure
+
+
+def first_closure(linkage: Linkage, links: Table, members: Array) -> Closure | None:
+    """At the `members`' positions, which must be all but closed. It completes the `linkage`."""
+    closure = Closure()
+    closure.q[: len(links)] = members
+    closed = settle(linkage.array[0], links, np.empty(len(links), BODY), closure.array[0])
+    linkage.short = _SHORT * closure.diagonal
+    return closure if closed else None
 
 
 def _refuse_open(chain: Chain, bodies: Table, frames: Mapping[str | None, Table]) -> NoReturn:

@@ -8,10 +8,11 @@ from numpy.typing import ArrayLike
 
 from controlsvc.errors import InvalidInput, ModelError, shown
 from controlsvc.mechanics import dynamics
-from controlsvc.mechanics.assembling import assemble, pack_linkage
+from controlsvc.mechanics.assembling import assemble, first_closure, pack_linkage
 from controlsvc.mechanics.description import Description, Loop
 from controlsvc.mechanics.kinematics import frame_pose, jacobian, place
 from controlsvc.mechanics.linkage import (
+    RADIANS_A_METRE,
     Closure,
     Linkage,
     close_loops,
@@ -19,7 +20,6 @@ from controlsvc.mechanics.linkage import (
     reduce_jacobian,
     reduce_mass,
     reduce_weight,
-    settle,
     singular_slope,
 )
 from controlsvc.mechanics.model import Model, Wrenches, by_frame
@@ -99,9 +99,10 @@ class ClosedChain(Model):
 
     def singular_distance(self, q: ArrayLike) -> float:
         """About how far `q` is from a parallel singularity, where the chain could move with its
-        drives held: in its own units, and the truer the nearer. Infinite if it nears none."""
+        drives held. It is in rad, of which a metre counts as 5, and the truer the nearer."""
         closed, slope = self._closed(q), np.zeros(self._count)
         singular_slope(closed.linkage, closed.links, closed.closure, slope)
+        slope[self._links["prismatic"][self._driven]] /= RADIANS_A_METRE
         return 1.0 / size if (size := float(np.linalg.norm(slope))) else np.inf
 
     def within_limits(self, q: ArrayLike, singular_distance: float = 0.0) -> bool:
@@ -158,10 +159,12 @@ class ClosedChain(Model):
 
     def linkage_records(self, members: range) -> tuple[Linkage, Closure]:
         """For the library's own kernels: those of `members`, which no loop leaves, as assembled."""
-        linkage, closure = pack_linkage(self._chain, self._frames, members), Closure()
-        links = self.link_records(members)
-        closure.q[: len(links)] = self._closure["q"][0, members]
-        settle(linkage.array[0], links, np.empty(len(links), BODY), closure.array[0])
+        linkage, links = (
+            pack_linkage(self._chain, self._frames, members),
+            self.link_records(members),
+        )
+        closure = first_closure(linkage, links, self._closure["q"][0, members])
+        assert closure is not None
         return linkage, closure
 
     @property

@@ -27,7 +27,7 @@ _Members: TypeAlias = Annotated[NDArray[np.int64], MEMBERS]
 
 CLOSED = 1e-4  # [m or rad] that may stay open: a file's rounding can make repeated rows disagree
 _STRIDE, _MOST_STRIDES = 0.1, 100  # [rad] of any member, so that Newton keeps to the branch
-_RADIANS_A_METRE = 5.0
+RADIANS_A_METRE = 5.0
 _SETTLED, _MOST_ITERATIONS = 1e-11, 12  # [rad]
 _NUDGE = 1e-6  # [rad or m], for a derivative
 
@@ -57,6 +57,7 @@ class Linkage(Layout):
     passive: _Members
     pins: Annotated[Rows[Pin], PINS]
     ties: Annotated[Rows[Tie], MEMBERS]
+    short: PerMember  # by passive member: its entry of AᵀA counts as vanishing below this
     # Scratch.
     normal: Annotated[Array, MEMBERS, MEMBERS]  # AᵀA, in its lower triangle
     pull: PerMember  # Aᵀ times what is open
@@ -74,6 +75,7 @@ class Closure(Layout):
     q: PerMember
     rates: Annotated[Array, MEMBERS, JOINTS]  # G
     factor: JointMatrix  # of the passive members' part of AᵀA
+    diagonal: PerMember  # of that part
     # Written by move_members.
     qd: PerMember
     drift: PerMember  # their acceleration while the driven joints have none
@@ -274,7 +276,8 @@ def singular_slope(linkage: Linkage, links: Rows[LinkRecord], closure: Closure, 
     that a driven joint moves.
 
     At a parallel singularity that determinant is zero, and near one it falls evenly. So the way
-    there is along `out`, and the distance is one over its length, whatever the chain's size.
+    there is along `out`, and the distance is one over its length. A leg that only gets shorter
+    lowers the determinant too, so that is divided by the diagonal, as far as this is not `short`.
     """
     bodies, factor = linkage.bodies[: len(links)], linkage.nudged
     for k in range(linkage.count):
@@ -283,13 +286,15 @@ def singular_slope(linkage: Linkage, links: Rows[LinkRecord], closure: Closure, 
         linearise(linkage, links, bodies, linkage.before)
         left = 1.0 if _factor_passive(linkage, factor) else 0.0
         for i in range(linkage.passive_count if left else 0):
+            member, short = linkage.passive[i], linkage.short[i]
             left *= closure.factor[i, i] / factor[i, i]
+            left *= (closure.diagonal[i] + short) / (linkage.normal[member, member] + short)
         out[k] = (1.0 - left) / _NUDGE
 
 
 @kernel
 def _in_radians(link: LinkRecord) -> float:
-    return _RADIANS_A_METRE if link.prismatic else 1.0
+    return RADIANS_A_METRE if link.prismatic else 1.0
 
 
 @kernel
@@ -324,6 +329,8 @@ def _solve_passive(linkage: Linkage, closure: Closure) -> None:
 
 @kernel
 def _find_rates(linkage: Linkage, closure: Closure) -> None:
+    for k in range(linkage.passive_count):
+        closure.diagonal[k] = linkage.normal[linkage.passive[k], linkage.passive[k]]
     for k in range(linkage.count):
         driven = linkage.driven[k]
         for i in linkage.passive[: linkage.passive_count]:

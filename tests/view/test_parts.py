@@ -17,6 +17,7 @@ import controlsvc.view
 from benchmarks.reference import PANDA, WORLD_AXES
 from controlsvc import Pose
 from controlsvc.config.files import update_robot_file
+from controlsvc.link.description import describe_model
 from controlsvc.protocol.description import RobotModel
 from controlsvc.protocol.state import Fault, GripperState
 from controlsvc.testing import Lockstep
@@ -26,6 +27,7 @@ from controlsvc.view.readout import alarms, cautions
 from controlsvc.view.scene import Scene
 from controlsvc.view.server import Server
 from tests.cli import shell
+from tests.closed_chains.five_bar import SAMPLE
 from tests.drivers.arms import torso_robot
 from tests.service.live import ROOT
 
@@ -99,6 +101,20 @@ def test_the_force_the_trail_and_the_workspace_are_drawn(server, panda):
     assert find("/trail/line").points[-1, 1] == pytest.approx([0.01 * step, 0, 0])
     scene.update(dataclasses.replace(state, time=state.time + 10))
     assert not len(find("/trail/line").points)
+
+
+def test_a_closed_chain_is_drawn_closed_and_survives_readings_that_are_not(server):
+    with Lockstep(SAMPLE) as arm:
+        state, model = arm.state(), describe_model(arm.robot)
+        server.scene.reset()
+        scene = Scene(server.scene, arm.describe(), model, ())
+    ends = [scene._links[name] for name in ("left_end", "right_end")]
+    at_home = ends[0].position.copy()
+    scene.update(dataclasses.replace(state, q=np.array([0.1, 0.8])))
+    assert np.linalg.norm(ends[0].position - ends[1].position) < 1e-6
+    assert np.linalg.norm(ends[0].position - at_home) > 0.05
+    scene.update(dataclasses.replace(state, q=np.array([1.3, 1.3])))
+    assert np.linalg.norm(ends[0].position - ends[1].position) > 0.01
 
 
 def test_each_group_of_a_tree_has_its_own_inertia_walls_and_alarms(server, tmp_path):

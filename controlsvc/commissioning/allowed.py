@@ -5,8 +5,8 @@ from itertools import combinations
 import numpy as np
 
 from controlsvc.commissioning.room import Room
-from controlsvc.commissioning.workspace import has_room
 from controlsvc.config.schema import Group, Robot
+from controlsvc.mechanics import ClosedChain
 from controlsvc.mechanics.chain import Chain
 from controlsvc.pose import Array
 from controlsvc.robot import build_description, build_model
@@ -55,7 +55,8 @@ class Allowed:
         return np.array([self._model.pose(q, frame).position for frame in self._frames])
 
     def __call__(self, q: Array) -> bool:
-        if not has_room(self._model, q, _SINGULAR_ROOM * self._limits.singularity_margin_rad):
+        room = _SINGULAR_ROOM * self._limits.singularity_margin_rad
+        if isinstance(self._model, ClosedChain) and not self._model.within_limits(q, room):
             return False
         self._whole[self._own] = q
         overloaded = (np.abs(self._model.gravity_torque(q)) > self._most_torque).any()

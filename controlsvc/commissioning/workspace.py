@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from controlsvc.commissioning.torques import link_torques
 from controlsvc.config.schema import Robot
-from controlsvc.mechanics import ClosedChain, Model
+from controlsvc.mechanics import ClosedChain
 from controlsvc.pose import Array
 from controlsvc.robot import build_model
 
@@ -19,17 +19,12 @@ def workspace_postures(robot: Robot) -> Array:
     home = robot.per_joint("home")
     ends = (robot.per_joint(end).clip(home - np.pi, home + np.pi) for end in ("lower", "upper"))
     postures = np.random.default_rng(0).uniform(next(ends), next(ends), (_POSTURES, len(home)))
-    if robot.is_closed:
-        model, margin = build_model(robot), robot.settings.limits.singularity_margin_rad
+    if isinstance(model := build_model(robot), ClosedChain):
+        margin = robot.settings.limits.singularity_margin_rad
         for q in postures:
             tried = (home + share * (q - home) for share in _SHRINKING)
-            q[:] = next((each for each in tried if has_room(model, each, margin)), home)
+            q[:] = next((each for each in tried if model.within_limits(each, margin)), home)
     return postures
-
-
-def has_room(model: Model, q: Array, margin: float) -> bool:
-    """Whether a closed chain can be at `q`, `margin` from a singularity. An open one can."""
-    return not isinstance(model, ClosedChain) or model.within_limits(q, margin)
 
 
 def workspace_gravity(robot: Robot) -> Array:

@@ -8,7 +8,8 @@ from benchmarks.closed_chains import hostile
 from benchmarks.closed_chains.cycle import cycle_error
 from benchmarks.closed_chains.truth import off_branch, tool_position
 from benchmarks.scenarios import Trial, shifted
-from controlsvc import MoveFailed, Pose, Refused
+from controlsvc import Pose
+from controlsvc.errors import MoveFailed, Refused
 from controlsvc.records import load_record
 from controlsvc.records.replay import replay
 from controlsvc.robot import load_robot

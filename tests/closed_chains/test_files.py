@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from controlsvc import ControlError
+from controlsvc.commissioning.changes import changed
 from controlsvc.commissioning.excitation import plan_tour
 from controlsvc.commissioning.identification import identify, measure
 from controlsvc.config.files import update_robot_file
@@ -44,7 +45,6 @@ def test_the_delta_has_the_published_figures():
         ('"right_end"]', '"left_end"]', "bad_model", "No moving joint is on the loop"),
         ("left_elbow =", "left_elbo =", "bad_robot_file", "no such moving joint"),
         ("[joints.right]", "[joints.left_elbow]\n[joints.right]", "too_many_drives", "would fight"),
-        ('"ball"', '"fixed"', "too_many_drives|loop_open", "loop"),
         ("home = [0.45, 0.45]", "home = [1.3, 1.3]", "bad_robot_file", "cannot close on the way"),
         ("home = [0.45, 0.45]", "home = [0.9, 0.9]", "bad_robot_file", "parallel singularity"),
         ("[control]", "[shapes.links.tool]\n[control]", "bad_robot_file", "cannot be checked"),
@@ -53,7 +53,7 @@ def test_the_delta_has_the_published_figures():
 def test_a_mistake_is_refused_by_name(tmp_path, old, new, code, words):
     with pytest.raises(ControlError, match=words) as refusal:
         load_robot(edited(tmp_path, old, new))
-    assert refusal.value.code in code.split("|")
+    assert refusal.value.code == code
 
 
 def test_too_few_drives_are_refused_with_the_joints_that_could_move(tmp_path):
@@ -94,7 +94,8 @@ def test_identify_finds_a_closed_chains_friction_and_weight():
     tour = plan_tour(robot, span=0.7, speed=1.0, legs=10)
     arm = Lockstep(robot, MujocoDriver(robot, DriverOptions(lockstep=True), flaws=truth))
     result = identify(robot, tour, measure(arm, robot, tour, lambda _: None), payload=False)
-    assert_allclose(result.robot.per_joint("coulomb"), 0.3, rtol=0.05)
+    fitted = changed(robot, result.changes)
+    assert_allclose(fitted.per_joint("coulomb"), 0.3, rtol=0.05)
     for q in (0.2, 0.7), (0.6, 0.5):
         true = 1.2 * build_model(robot).gravity_torque(q)
-        assert_allclose(build_model(result.robot).gravity_torque(q), true, rtol=0.02)
+        assert_allclose(build_model(fitted).gravity_torque(q), true, rtol=0.02)

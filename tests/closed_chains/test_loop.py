@@ -2,13 +2,15 @@
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 from numpy.testing import assert_allclose
 
 from benchmarks.closed_chains import hostile
 from benchmarks.closed_chains.cycle import cycle_error
 from benchmarks.closed_chains.truth import off_branch, tool_position
-from benchmarks.scenarios import Trial, shifted
+from benchmarks.scenarios import Trial, shifted, shipped
 from controlsvc import Pose
+from controlsvc.config.links import LinkSettings
 from controlsvc.errors import MoveFailed, Refused
 from controlsvc.records import load_record
 from controlsvc.records.replay import replay
@@ -53,7 +55,11 @@ def test_the_observer_feels_a_push_on_the_platform():
 
 
 def test_a_load_is_weighed_and_then_carried_in_freedrive():
-    trial = Trial("delta").at_home()
+    """Its own parts weigh as a load does, so their masses must be known, as after `identify`."""
+    with pytest.raises(Refused, match="identify"):
+        Trial("delta").at_home().weigh()
+    known = replace(shipped("delta").settings, links={"platform": LinkSettings(mass_kg=2.916)})
+    trial = Trial(replace(shipped("delta"), settings=known)).at_home()
     trial.plant.payload = Payload(mass_kg=2.0)
     trial.weigh()
     assert trial.state().payload_mass == pytest.approx(2.0, abs=0.1)

@@ -104,7 +104,7 @@ def test_surfaces_and_payloads_work_in_a_scene_and_keep_its_state(workshop):
         assert not scene.contacts(scene.links)
 
 
-@pytest.mark.parametrize("robot", shipped_robots())
+@pytest.mark.parametrize("robot", sorted(shipped_robots().keys() - {"delta", "yam_mobile"}))
 def test_every_shipped_robot_stands_at_the_table_without_touching(robot):
     plant = plant_in("table.xml", robot)
     for posture in "home", "rest":

@@ -87,8 +87,8 @@ class Weighing:
         noise[~self._usable] = np.inf
         if not self._scale.weigh(levers, torques, noise).doubt < _MOST_DOUBT * mass:
             raise Refused(
-                "A weight hardly loads the joints in this posture. Reach out to the side, "
-                "then weigh.",
+                "A weight hardly loads the joints in this posture, beside what the model may miss "
+                "by. Reach out to the side, or run `controlsvc identify`, then weigh.",
                 code="cannot_weigh",
             )
 

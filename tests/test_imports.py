@@ -39,7 +39,7 @@ MAY_IMPORT = {
     "controlsvc/records": "config drawing driver link protocol runtime.controller",
     "controlsvc/service": "config driver link protocol records runtime.realtime",
     "controlsvc/ros": "client drawing protocol",
-    "controlsvc/view": "client config drawing.members loading.meshes mechanics protocol",
+    "controlsvc/view": "client config drawing.members loading.meshes mechanics protocol records",
     "controlsvc/gym": "client protocol.state testing",
     "integrations/lerobot/controlsvc_lerobot": "Client ControlError State client protocol records",
     "drivers": "config driver robot transmission",

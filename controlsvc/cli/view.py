@@ -31,12 +31,18 @@ def command(
             metavar="FOLDER", exists=True, file_okay=False, help="Also look for meshes here."
         ),
     ] = None,
+    records: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="PATH", exists=True, help="A record, or a folder of them, for the page to open."
+        ),
+    ] = None,
     browser: Annotated[bool, typer.Option(help="Open the page, if there is a desktop.")] = True,
 ) -> None:
-    """Serve a page with the arm, its target, trail, workspace, external force and faults.
+    """Serve a pendant: the arm in 3D, its joints, plots, faults, episodes and records.
 
-    It only watches until you press "Take control"; then a handle drags the tool. Closing the tab
-    releases control. The stop button works at all times. Ctrl-C ends it.
+    It only watches until you press "Take control"; then buttons jog the arm, and a handle drags
+    the tool. Closing the tab releases control. STOP works at all times. Ctrl-C ends it.
     """
     view = serve_view(
         endpoint,
@@ -45,6 +51,7 @@ def command(
         port=port,
         insecure=insecure,
         mesh_folders=meshes or (),
+        records=records or (),
         open_browser=browser,
     )
     with ExitStack() as stack:

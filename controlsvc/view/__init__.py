@@ -32,11 +32,13 @@ def serve_view(
     port: int = DEFAULT_PORT,
     insecure: bool = False,
     mesh_folders: Sequence[Path] = (),
+    records: Sequence[Path] = (),
     open_browser: bool = False,
     lent: "Client | None" = None,
 ) -> Iterator["Viewer"]:
     """Serve the page from threads until the block ends, on `port` or the next that is free.
 
+    `records` are the only files, and folders of files, that a page may open.
     With a `lent` client, tabs take no control: they drag the leaders that it has coupled.
     """
     check_installed()
@@ -47,7 +49,7 @@ def serve_view(
     with ExitStack() as stack:
         server = Server(host, port, insecure)
         stack.callback(server.stop)
-        viewer = Viewer(server, lambda: Client(endpoint, key=key), mesh_folders, lent)
+        viewer = Viewer(server, lambda: Client(endpoint, key=key), mesh_folders, lent, records)
         stack.callback(viewer.close)
         if open_browser:
             viewer.open_browser()

@@ -7,22 +7,26 @@ import msgspec
 
 from controlsvc.client import Client
 from controlsvc.errors import ControlError
+from controlsvc.protocol.episodes import EpisodeStatus
 from controlsvc.protocol.state import State
 from controlsvc.view.scene import drawable
 from controlsvc.view.sight import MAX_AGE_S
 
 
 class Feed:
-    """One thread calls `refresh`; any may call `frozen`.
+    """One thread refreshes it; any may call `frozen`.
 
     Attributes:
         robot, model: as the daemon had them at the start.
+        daemon, episode: as they were at `detailed_at`. `episode` is None without a folder.
         state: the newest, or None while no daemon with this robot answers.
     """
 
     def __init__(self, arm: Client, clock: Callable[[], float]) -> None:
         self._arm, self._clock = arm, clock
         self.robot, self.model = arm.describe(), arm.urdf()
+        self.daemon, self.detailed_at = arm.daemon(), clock()
+        self.episode: EpisodeStatus | None = None
         self.state: State | None = None
         self._tick, self._same_robot = -1, True
         self._heard_at = self._advanced_at = -math.inf
@@ -34,6 +38,12 @@ class Feed:
             self._trouble = "" if drawable(self.state) else "The arm's position cannot be read."
         except ControlError as error:
             self.state, self._trouble = None, error.message
+
+    def refresh_details(self) -> None:
+        """What is not in a state. Raises ControlError."""
+        asked_at = self._clock()
+        self.daemon, self.detailed_at = self._arm.daemon(), asked_at
+        self.episode = self._arm.episode() if self.state and self.state.episode else None
 
     def frozen(self) -> str:
         """Why the picture is out of date, or ""."""

@@ -5,18 +5,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from controlsvc.client.arm import Arm
+from controlsvc.errors import ControlError
 from controlsvc.pose import Pose
 from controlsvc.protocol.state import State
 from controlsvc.view.drag import DRAG_SPEED, DRAG_TURN_RATE
-from controlsvc.view.driving import Driving
-from controlsvc.view.pilot import Button
+from controlsvc.view.driving import Button, Driving
 from controlsvc.view.sight import Sight
 
 _LONGEST_STEP_S = 0.05  # so that a late step is no jump
 _CRUISE = 0.8  # of the speeds, since an arm on a spring overshoots
 _RAMP_S = 0.3  # from rest to cruising
 _SETTLING_S = 0.5  # that the hand stays where the handle was let go
-_NOTE_S = 5.0
 
 
 @dataclass
@@ -45,11 +44,12 @@ class Hand(Driving):
     leaves the coupling as it is, and only for groups that lead.
     """
 
+    places = (Button.CLUTCH,), (Button.UNCLUTCH,)
+
     def __init__(
         self, arm: Arm, state: Callable[[], State | None], sight: Sight, clock: Callable[[], float]
     ) -> None:
         super().__init__(clock)
-        self.buttons: dict[Button, bool] = {}
         self._arm, self._newest, self._sight = arm, state, sight
         self._leaders: dict[str, State] = {}
         self._pulls: dict[str, tuple[Arm, _Pull]] = {}
@@ -63,7 +63,10 @@ class Hand(Driving):
         leader = self._leaders.get(group)
         return None if leader is None or group in self._pulls else leader.pose
 
-    def click(self, button: Button, seen: float) -> None:
+    def click(self, button: Button, seen: float, group: str = "") -> None:
+        if button not in self.buttons:
+            return
+        self._note.clear()
         if button is Button.CLUTCH or self._sight.vouches_for(seen):
             self._attempt(lambda: self._arm.clutch(button is Button.CLUTCH))
         else:
@@ -93,10 +96,7 @@ class Hand(Driving):
         seconds, self._stepped_at = min(now - self._stepped_at, _LONGEST_STEP_S), now
         if blind and self._pulls:
             self._drop_drags()
-        if blind:
-            self._noted_at = now
-        elif now > self._noted_at + _NOTE_S:
-            self.note = ""
+        self._note.review(bool(blind))
         state = None if blind else self._newest()
         groups = {} if state is None else state.groups or {"": state}
         couplings = {name: own.coupling for name, own in groups.items() if own.coupling}
@@ -105,7 +105,12 @@ class Hand(Driving):
         self.buttons = {Button.CLUTCH: not all(clutched), Button.UNCLUTCH: any(clutched)}
         self._attempt(lambda: self._pull(seconds))
 
+    def _fail(self, error: ControlError) -> None:
+        self.end_drags()
+        self._note.tell(error.message, lambda: list(self._leaders))
+
     def _take_hold(self, group: str) -> None:
+        self._note.clear()
         tool = self._leaders[group].pose
         self._pulls[group] = self._arm.group(group), _Pull(tool, tool)
 

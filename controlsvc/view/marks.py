@@ -26,7 +26,7 @@ LAYERS = {
 TRAIL_POINTS = 300
 _TRAIL_GAP_S = 2.0  # unseen, after which a straight line would be no true path
 _LEAST_FORCE = 1.0  # [N] that gets an arrow
-_BLUE, _AMBER, _RED = (47, 111, 208), (235, 150, 30), (229, 72, 77)
+BLUE, _AMBER, _RED = (47, 111, 208), (235, 150, 30), (229, 72, 77)
 
 
 class Marks:
@@ -53,7 +53,7 @@ class Marks:
         self._points: deque[Array] = deque(maxlen=TRAIL_POINTS)
         self._time = 0.0
         self._trail = scene.add_line_segments(
-            f"{root}/trail/line", np.zeros((0, 2, 3)), _BLUE, thickness=0.005 * size
+            f"{root}/trail/line", np.zeros((0, 2, 3)), BLUE, thickness=0.005 * size
         )
         self._arrow = scene.add_arrows(
             f"{root}/force/arrow",
@@ -82,6 +82,9 @@ class Marks:
         self._extend_trail(tool, state.time)
         self._show_force(tool, state.external_wrench[:3])
         self._show_inertia(tool, mobility)
+
+    def hide_trail(self) -> None:
+        self._trail.visible = False
 
     def _extend_trail(self, tool: Array, time: float) -> None:
         if abs(time - self._time) > _TRAIL_GAP_S:

@@ -1,47 +1,29 @@
-// What lies over viser's page, whose panel can be folded away: STOP, and every warning. It also
-// echoes the viewer's beat (see sight.py), and notices by itself when the viewer falls silent.
-// It is run again after each reconnection.
-
-const STYLE = `
-  #stop, #warnings, #veil { position: fixed; z-index: 10000 }
-  #stop {
-    left: 16px; bottom: 16px; padding: 14px 36px; border: 0; border-radius: 8px; cursor: pointer;
-    background: #d92d34; color: white; font-size: 22px; font-weight: 700;
-  }
-  #stop small { font-weight: 400 }
-  #veil { inset: 0; background: #6b728066; pointer-events: none }
-  #warnings {
-    left: 16px; top: 16px; max-width: min(32em, 100vw - 32px); max-height: calc(100vh - 110px);
-    overflow: hidden; overflow-wrap: anywhere; pointer-events: none; font-size: 15px;
-  }
-  #warnings div {
-    width: fit-content; margin-bottom: 6px; padding: 8px 12px; border-radius: 6px;
-    background: #b3222a; color: white;
-  }
-  #warnings div[role=status] { background: #ffe2a8; color: #4d2f00 }
-`;
-
-function add(parent, tag, properties) {
-  return Object.assign(parent.appendChild(document.createElement(tag)), properties);
-}
+// The page's link to the viewer, and what shows with the panel folded away: STOP, and every warning.
+// It echoes the viewer's beat (see sight.py), and notices by itself when the viewer falls silent.
+// It is run, after panel.js, again after each reconnection.
 
 function setUp() {
-  add(document.head, "style", { textContent: STYLE });
+  const style = add(document.head, "style");
   const veil = add(document.body, "div", { id: "veil", hidden: true });
   const warnings = add(document.body, "div", { id: "warnings" });
   const button = add(document.body, "button", { id: "stop", innerHTML: "STOP <small>Esc</small>" });
+  const fold = add(document.body, "button", { id: "fold", textContent: "Hide panel" });
+  const chosen = { hidden: new Set(JSON.parse(localStorage.controlsvcHidden ?? "[]")) };
+  const drawn = []; // the latest beats' times, each with when it came on the screen
   const viser = window.__viserMutable;
-  let settings, shown, silence, stopDeadline;
+  let settings, panel, shown, silence, stopDeadline;
   let beat = { blind: "", alarms: [], cautions: [] };
-  let beatAt = 0;
+  let asked = 0;
   let stopPending = false;
   let stopTrouble = "";
 
   function show() {
-    const alarms = new Set([stopTrouble, beat.blind, ...beat.alarms].filter(Boolean));
+    const live = (texts) => texts.filter(Boolean).map((text) => (beat.record ? `Live: ${text}` : text));
+    const alarms = new Set([stopTrouble, beat.blind, ...live(beat.alarms)].filter(Boolean));
+    const record = beat.record ? [`This is the record ${beat.record.name}, not the arm.`] : [];
     const lines = [
       ...[...alarms].map((textContent) => ({ role: "alert", textContent })),
-      ...beat.cautions.map((textContent) => ({ role: "status", textContent })),
+      ...[...record, ...live(beat.cautions)].map((textContent) => ({ role: "status", textContent })),
     ];
     if (JSON.stringify(lines) === shown) return;
     shown = JSON.stringify(lines);
@@ -50,8 +32,32 @@ function setUp() {
     for (const line of lines) add(warnings, "div", line);
   }
 
-  function echo(time) {
-    viser.sendMessage({ type: "GuiUpdateMessage", uuid: settings.echo, updates: { value: time } });
+  function send(uuid, value) {
+    viser.sendMessage({ type: "GuiUpdateMessage", uuid, updates: { value } });
+  }
+
+  // A browser that hung may hand over an old click after a new beat.
+  function seenAt(event) {
+    return drawn.findLast((each) => each.at <= event.timeStamp)?.time ?? 0;
+  }
+
+  // viser passes on only a value that has changed.
+  function ask(action, event) {
+    send(settings.action, JSON.stringify({ action, seen: seenAt(event), count: ++asked }));
+  }
+
+  // In this browser alone, and for nodes that came late too. A record's have this tab as owner.
+  function showLayers() {
+    for (const [title, names] of Object.entries(settings.layers)) {
+      const visible = panel.shows(title);
+      for (const name of names) {
+        if ((viser.nodeRefFromName[name]?.visible ?? visible) === visible) continue;
+        for (const owner of ["", settings.owner]) {
+          viser.messageQueue.push({ type: "SetSceneNodeVisibilityMessage", name, visible, owner });
+        }
+        viser.requestRender();
+      }
+    }
   }
 
   function awaitBeat() {
@@ -68,21 +74,26 @@ function setUp() {
     const text = batch.findLast((each) => each.uuid === settings.beat && each.updates?.value);
     if (text) {
       beat = JSON.parse(text.updates.value);
-      beatAt = performance.now();
-      echo(beat.time);
+      if (drawn.push({ time: beat.time, at: performance.now() }) > 50) drawn.shift();
+      send(settings.echo, beat.time);
       awaitBeat();
+      if (beat.stopped && !beat.blind && !stopPending) stopTrouble = "";
       show();
+      panel.update(beat);
+      showLayers();
     }
     return batch;
   };
 
-  // A browser that hung may hand over an old click after a new beat. Date the click back.
-  for (const type of ["pointerdown", "click"]) {
-    addEventListener(type, (event) => {
-      const earlyMs = beatAt - event.timeStamp;
-      if (beat.time && earlyMs > settings.maxAgeMs) echo(beat.time - earlyMs / 1000);
-    }, true);
-  }
+  // A drag is viser's message, and goes by the last echo. Date an old one back.
+  addEventListener("pointerdown", (event) => {
+    const isOld = drawn.at(-1)?.at - event.timeStamp > settings.maxAgeMs;
+    if (isOld) send(settings.echo, seenAt(event));
+  }, true);
+
+  fold.onclick = () => {
+    fold.textContent = document.body.classList.toggle("folded") ? "Show panel" : "Hide panel";
+  };
 
   function reportStop(trouble) {
     clearTimeout(stopDeadline);
@@ -109,6 +120,10 @@ function setUp() {
   return {
     connected(given) {
       settings = given;
+      style.textContent = settings.style;
+      document.title = `${settings.robot} · controlsvc`;
+      panel?.remove();
+      panel = makePanel(settings, chosen, ask);
       awaitBeat();
       if (stopPending) stop(); // it was lost with the last connection
     },

@@ -1,70 +1,119 @@
-"""What the page says about the arm: the panel's facts, and the warnings over the scene."""
+"""What the page says about the arm: the panel's facts, and the warnings over the scene.
+
+All of it is plain text, which the page never takes for HTML.
+"""
 
 import math
-from collections.abc import Mapping
-from html import escape
+from collections.abc import Iterable, Mapping
+from typing import Any
 
-from controlsvc.pose import Array
-from controlsvc.protocol.description import DaemonInfo, Description
+from controlsvc.pose import Array, Pose
+from controlsvc.protocol.description import Description
 from controlsvc.protocol.state import State
 from controlsvc.text import fixed
+from controlsvc.view.traces import Curves, error_and_force
 
-_RED, _AMBER, _GREEN, _GREY = "#d92d34", "#b86e00", "#1f8a4c", "#6b7280"
-_MODE_COLORS = {"disabled": _GREY, "fault": _RED, "lowering": _AMBER}
+Readout = dict[str, Any]
+NEAR_SHARE = 0.05  # of a joint's range, within which it is near a limit
 
 
 def readout(
-    robot: Description, daemon: DaemonInfo, state: State, masses: Mapping[str, Array]
-) -> str:
-    """HTML, in which a daemon's words are escaped. `masses` [kg] are each group's ellipsoid's."""
-    rows = [_row("Control", daemon.lease_holder or "free")]
-    for name, own in (state.groups or {"": state}).items():
-        if name:
-            title = f"<b>{escape(name)}</b>{_mode(own, f'{name} Mode')}"
-            rows.append(f'<tr><td colspan="2">{title}</td></tr>')
-        facts = {
-            "Tool": " ".join(fixed(value, 3) for value in own.pose.position) + " m",
-            "Error": f"{1e3 * own.pose.distance_to(own.reference_pose):.2f} mm",
-            "Force": f"{math.hypot(*own.external_wrench[:3]):.1f} N",
-            "Λ": " ".join(f"{mass:.1f}" if mass < 1e4 else "∞" for mass in masses[name]) + " kg",
-        }
-        if (coupling := own.coupling) and coupling.leader != name:
-            facts["Follows"] = f"{coupling.leader}: {coupling.phase}"
-            facts["Gap"] = f"{fixed(coupling.gap, 3)} rad"
-        rows += (_row(label, text, name) for label, text in facts.items())
-    if nearest := clearance(state):
-        rows.append(_row("Clearance", nearest))
-    rows.append(_row("Limits", ", ".join(state.limits) or "none active"))
-    rows.append(_row("Missed", f"{state.missed_ticks} ticks"))
-    heading = f"<b>{escape(robot.name)}</b> on {escape(daemon.driver)}{_mode(state, 'Mode')}"
-    width = "width:100%;" if state.groups else ""
-    table = f'<table style="{width}font-variant-numeric:tabular-nums">{"".join(rows)}</table>'
-    return f'<div style="padding:0.2em 0.9em 0.6em;font-size:0.85em">{heading}{table}</div>'
+    robot: Description, state: State, masses: Mapping[str, Array], curves: Mapping[str, Curves]
+) -> Readout:
+    """`masses` [kg] are each group's ellipsoid's."""
+    told = recorded_readout(robot, state, curves)
+    for name, group in told["groups"].items():
+        least, middle, most = (f"{mass:.1f}" if mass < 1e4 else "∞" for mass in masses[name])
+        group["tool"]["Felt mass"] = f"least {least}, middle {middle}, most {most} kg"
+    told["facts"] = {
+        **({"Clearance": nearest} if (nearest := clearance(state)) else {}),
+        "Active limits": ", ".join(state.limits) or "none",
+        "Missed ticks": str(state.missed_ticks),
+    }
+    return told
+
+
+def recorded_readout(robot: Description, state: State, curves: Mapping[str, Curves]) -> Readout:
+    """The part that a record has too."""
+    groups = {
+        name: _group(robot.by_group.get(name, robot), own, name) | {"curves": curves[name]}
+        for name, own in (state.groups or {"": state}).items()
+    }
+    return {"mode": _mode(state), "groups": groups, "facts": {}}
+
+
+def _group(robot: Description, state: State, name: str) -> Readout:
+    error, force = error_and_force(state)
+    tool = {
+        "Position": _labelled("xyz", 1e3 * state.pose.position, " mm"),
+        "Orientation": _labelled(("roll", "pitch", "yaw"), roll_pitch_yaw(state.pose), "°"),
+    }
+    facts = {}
+    if gripper := state.gripper:
+        facts["Gripper"] = f"{fixed(1e3 * gripper.width, 1)} mm wide, {fixed(gripper.force, 1)} N"
+    if (coupling := state.coupling) and coupling.leader != name:
+        facts["Follows"] = f"{coupling.leader}: {coupling.phase}"
+        facts["Gap"] = f"{fixed(math.degrees(coupling.gap), 1)}°"
+    return {
+        "mode": _mode(state),
+        "joints": [_joint(robot, index, q) for index, q in enumerate(state.q.tolist())],
+        "tool": tool,
+        "facts": facts,
+        "error": f"{error:.2f} mm",
+        "force": f"{force:.1f} N",
+    }
+
+
+def _joint(robot: Description, index: int, q: float) -> Readout:
+    """`place` runs from 0 at the lower limit to 1 at the upper."""
+    scale, unit = (1e3, " mm") if robot.prismatic[index] else (math.degrees(1), "°")
+    lower, upper = robot.joint_limits.lower[index], robot.joint_limits.upper[index]
+    told: Readout = {
+        "value": f"{fixed(scale * q, 1)}{unit}",
+        "place": None,
+        "near": False,
+        "room": "no limit" if lower is None or upper is None else "",
+    }
+    if lower is not None and upper is not None and math.isfinite(q) and lower < upper:
+        room, end = min((q - lower, "min"), (upper - q, "max"))
+        told["place"] = round(min(max((q - lower) / (upper - lower), 0.0), 1.0), 3)
+        told["near"] = room < NEAR_SHARE * (upper - lower)
+        told["room"] = f"{fixed(scale * abs(room), 1)}{unit} {'past' if room < 0 else 'to'} {end}"
+    return told
+
+
+def roll_pitch_yaw(pose: Pose) -> list[float]:
+    """[°] about the base's x, then its y, then its z, as in a URDF."""
+    turn = pose.rotation
+    level = math.hypot(turn[0, 0], turn[1, 0])
+    if level < 1e-3:  # x is upright, so roll and yaw are one turn
+        roll, yaw = 0.0, math.atan2(-turn[0, 1], turn[1, 1])
+    else:
+        roll, yaw = math.atan2(turn[2, 1], turn[2, 2]), math.atan2(turn[1, 0], turn[0, 0])
+    angles = map(math.degrees, (roll, math.atan2(-turn[2, 0], level), yaw))
+    return [angle + 360 * (angle < -179.95) for angle in angles]  # or a half turn would flicker
+
+
+def _labelled(labels: Iterable[str], values: Iterable[float], unit: str) -> str:
+    pairs = zip(labels, values, strict=True)
+    return ", ".join(
+        f"{label} {fixed(value, 1)}{unit}".replace(" ", "\xa0") for label, value in pairs
+    )
+
+
+def _mode(state: State) -> str:
+    return "hold, stopped" if state.stopped and state.mode == "hold" else state.mode
 
 
 def clearance(state: State) -> str:
-    """The nearest pair as plain text, or ""."""
+    """The nearest pair, or ""."""
     if state.clearance is None or state.clearance_pair is None:
         return ""
     return f"{fixed(1e3 * state.clearance, 0)} mm, {' to '.join(state.clearance_pair)}"
 
 
-def _row(label: str, text: str, group: str = "") -> str:
-    fact, indent = (f"{group} {label}", "padding-left:0.8em;") if group else (label, "")
-    return (
-        f'<tr><td style="color:{_GREY};{indent}padding-right:1em">{label}</td>'
-        f'<td data-fact="{escape(fact)}">{escape(text)}</td></tr>'
-    )
-
-
-def _mode(state: State, fact: str) -> str:
-    mode = "hold, stopped" if state.stopped and state.mode == "hold" else state.mode
-    color = _MODE_COLORS.get(state.mode, _AMBER if state.stopped else _GREEN)
-    return f'<b data-fact="{escape(fact)}" style="float:right;color:{color}">{escape(mode)}</b>'
-
-
 def alarms(state: State) -> list[str]:
-    """What is wrong, as plain text."""
+    """What is wrong."""
     fault, errors = state.fault, dict(state.drive_errors)
     found = [f"{fault.code}: {fault.message} {fault.remedy}"] if fault else []
     for name, own in (state.groups or {"": state}).items():
@@ -72,16 +121,25 @@ def alarms(state: State) -> list[str]:
             errors[f"the gripper of {name}" if name else "the gripper"] = own.gripper.error
     if errors:
         found.append("Drive errors: " + ", ".join(f"{e} in {name}" for name, e in errors.items()))
+    if state.episode and state.episode.trouble:
+        found.append(state.episode.trouble)
     return found
 
 
-def cautions(state: State) -> list[str]:
-    """What holds the arm back or is about to move it, as plain text."""
+def cautions(state: State, has_pendant: bool = False, in_control: bool = False) -> list[str]:
+    """What holds the arm back or is about to move it, and which of the page's buttons helps."""
     found = []
+    press = "Press Enable" if in_control else "Press Take control and Enable"
     if state.mode == "lowering":
         found.append("The arm is being lowered. Keep clear.")
-    elif state.stopped and state.fault is None:
-        found.append("Stopped. Motion is refused until the arm is enabled.")
+    elif state.mode == "disabled" and has_pendant:
+        found.append(f"The drives are off. {press} to power them.")
+    elif state.stopped and state.fault is None and state.mode != "disabled":
+        remedy = press if has_pendant else "Whoever is in control must enable the arm"
+        found.append(f"Stopped. {remedy} to allow motion.")
+    for name, own in (state.groups or {"": state}).items():
+        if own.mode == "freedrive" and in_control:
+            found.append(f"A hand can move {name or 'the arm'} freely. Press Hold to end that.")
     if state.limits:
         found.append(f"Active limits: {', '.join(state.limits)}")
     return found

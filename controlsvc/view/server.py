@@ -77,6 +77,10 @@ def wire_name(handle: viser.GuiInputHandle[Any] | viser.CommandHandle) -> str:
     return handle._impl.uuid
 
 
+def node_names(scene: viser.SceneApi) -> set[str]:
+    return set(scene._handle_from_node_name)
+
+
 def _is_local(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback

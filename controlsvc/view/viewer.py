@@ -7,20 +7,20 @@ import time
 import webbrowser
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import viser
 
 from controlsvc.client import Client
-from controlsvc.errors import ControlError
+from controlsvc.errors import ControlError, Refused
 from controlsvc.view.feed import Feed
 from controlsvc.view.readout import readout
 from controlsvc.view.scene import Scene
 from controlsvc.view.server import Server
 from controlsvc.view.stop_button import StopButton
-from controlsvc.view.tab import Tab
+from controlsvc.view.tab import Shared, Tab
+from controlsvc.view.traces import LiveTraces
 
 _FRAME_S, _UNWATCHED_FRAME_S = 1 / 30, 0.25
 _READOUT_S = 0.15
@@ -36,9 +36,10 @@ class Viewer:
         connect: Callable[[], Client],
         mesh_folders: Sequence[Path],
         lent: Client | None = None,
+        records: Sequence[Path] = (),
     ) -> None:
         self.url = server.url
-        self._server, self._connect, self._lent = server, connect, lent
+        self._server, self._traces = server, LiveTraces()
         self._tabs: dict[int, Tab] = {}
         self._seen, self._closed = threading.Event(), threading.Event()
         self._next_readout = 0.0
@@ -46,13 +47,24 @@ class Viewer:
         with ExitStack() as stack:
             self._arm, stopper = (stack.enter_context(connect()) for _ in range(2))
             stopper.now()  # connects, so that the first stop need not
-            self._stop_button = StopButton(server, stopper, self._stopped)
             self._feed = feed = Feed(self._arm, time.monotonic)
             self._scene = Scene(server.scene, feed.robot, feed.model, mesh_folders)
             self._scene.update(self._arm.state())
+            self._shared = Shared(
+                feed=feed,
+                scene=self._scene,
+                stop_button=StopButton(server, stopper, self._stopped),
+                connect=connect,
+                arm=self._arm,
+                lent=lent,
+                may_command=lent is not None or _may_command(self._arm),
+                records=records,
+                mesh_folders=mesh_folders,
+                tabs=self._tabs,
+            )
             self._clients = stack.pop_all()
         self.missing_meshes = self._scene.meshes.missing
-        self._build_panel()
+        self._set_stage()
         server.on_client_connect(self._opened)
         server.on_client_disconnect(self._left)
         self._thread = threading.Thread(target=self._follow, name="controlsvc view", daemon=True)
@@ -90,7 +102,7 @@ class Viewer:
             thread.join(timeout=10.0)
         self._clients.close()
 
-    def _build_panel(self) -> None:
+    def _set_stage(self) -> None:
         server, size = self._server, self._scene.size
         position, look_at = size * np.array([(1.8, 1.05, 1.05), (0.2, 0.0, 0.48)])
         if self._feed.robot.groups:  # from farther off, so that every handle is in sight
@@ -104,19 +116,11 @@ class Viewer:
         server.scene.add_light_hemisphere(
             "/sky", intensity=2.0, ground_color=(110, 115, 125), position=(0, 0, 1)
         )
-        gui = server.gui
-        gui.configure_theme(show_logo=False, show_share_button=False, brand_color=(47, 111, 208))
-        gui.main_panel.dock_right()
-        self._readout = gui.add_html("", order=20)
-        with gui.add_folder("Show", order=30):
-            for title, nodes in self._scene.layers.items():
-                gui.add_checkbox(title, True).on_update(partial(_toggle, nodes))
+        server.gui.configure_theme(show_logo=False, show_share_button=False)
 
     async def _opened(self, page: viser.ClientHandle) -> None:
         if not self._closed.is_set() and self._server.admit(page.client_id):
-            size = self._scene.size
-            tab = Tab(page, self._connect, self._feed, self._stop_button, size, self._lent)
-            self._tabs[page.client_id] = tab
+            tab = self._tabs[page.client_id] = Tab(page, self._shared)
             tab.start()
             self._seen.set()
 
@@ -134,28 +138,38 @@ class Viewer:
                 self._feed.refresh()
                 if self._tabs:
                     self._show_state()
+                else:
+                    self._shared.readout = None  # the next tab must not be shown an old one
         except Exception as failure:  # the feed grows old, which the pages say
             self._failure = failure
 
     def _show_state(self) -> None:
-        if (state := self._feed.state) is None:
-            self._readout.content = ""
+        feed, scene = self._feed, self._scene
+        if (state := feed.state) is None:
+            self._shared.readout = None
             return
         with self._server.atomic():
-            self._scene.update(state)
+            scene.update(state)
+        self._traces.add(state)
         if time.monotonic() >= self._next_readout:
             self._next_readout = time.monotonic() + _READOUT_S
+            masses = {name: marks.masses for name, marks in scene.marks.items()}
+            self._shared.readout = readout(feed.robot, state, masses, self._traces.curves())
             with suppress(ControlError):  # the feed is about to meet it too
-                masses = {name: marks.masses for name, marks in self._scene.marks.items()}
-                self._readout.content = readout(self._feed.robot, self._arm.daemon(), state, masses)
+                feed.refresh_details()
                 # At this pace, however often a client replaces the obstacles.
                 surroundings = self._arm.surroundings()
                 with self._server.atomic():
-                    self._scene.clearance.show_surroundings(surroundings)
+                    scene.clearance.show_surroundings(surroundings)
 
 
-def _toggle(
-    nodes: Sequence[viser.SceneNodeHandle], event: viser.GuiEvent[viser.GuiCheckboxHandle]
-) -> None:
-    for node in nodes:
-        node.visible = event.target.value
+def _may_command(arm: Client) -> bool:
+    """The daemon tells a key's role only by refusing it. So give the task that it has already."""
+    task = ""
+    with suppress(Refused):  # without a folder for episodes, giving one is refused as well
+        task = arm.episode().next_task
+    try:
+        arm.set_episode_task(task)
+    except Refused as refusal:
+        return refusal.code != "watch_only"
+    return True

@@ -1,6 +1,7 @@
 """Headless Chromium, and the viewer's page as a user meets it."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -73,13 +74,21 @@ class Page:
         self.tab.on("request", lambda request: self.requests.append(request.url))
         self.tab.goto(f"{url}/?fixedDpr={detail}")
         expect(self.button(first)).to_be_visible()
-        self.tab.add_style_tag(content=".mantine-Notification-root { display: none }")
 
     def button(self, name):
-        return self.tab.get_by_role("button", name=name)
+        return self.tab.get_by_role("button", name=re.compile(f"^{re.escape(name)}( Esc)?$"))
+
+    def turn_to(self, *choices):
+        """Choose a page of the panel, a group, a step or the axes."""
+        for name in choices:
+            self.button(name).click()
 
     def fact(self, label):
         return self.tab.locator(f'[data-fact="{label}"]')
+
+    def figures(self, label):
+        """The numbers in a fact."""
+        return [float(each) for each in re.findall(r"-?\d+\.?\d*", self.fact(label).text_content())]
 
     def alert(self, words):
         return self.tab.get_by_role("alert").filter(has_text=words)
@@ -148,16 +157,17 @@ class Page:
     @contextmanager
     def folded(self):
         """With the panel folded away."""
-        self.tab.get_by_label("Collapse").first.click()
+        self.button("Hide panel").click()
         expect(self.button("Take control")).to_be_hidden()
         yield
-        self.tab.get_by_label("Expand").first.click()
+        self.button("Show panel").click()
 
     @contextmanager
     def bare(self):
         """With only the arms and their targets, which are drawn in half the time."""
         layers = "Trail", "Workspace", "External force", "Ellipsoid", "Shapes", "Nearest pair"
-        boxes = [self.tab.get_by_label(layer) for layer in layers]
+        self.turn_to("Show")
+        boxes = [self.tab.get_by_role("checkbox", name=layer) for layer in layers]
         for box in boxes:
             box.uncheck()
         try:

@@ -95,6 +95,7 @@ def page(browser, relay, pages, arm):
     catch_up(page, arm)
     yield page
     if not page.tab.is_closed():
+        print(page.tab.locator("#warnings, #control").all_inner_texts())  # shown for a failure
         page.tab.mouse.up()
     assert not page.errors
 
@@ -108,11 +109,12 @@ def catch_up(page, arm):
 
 def test_it_loads_from_its_own_server_alone_and_follows_the_arm(page, arm, relay):
     expect(page.tab.get_by_text(NAME)).to_be_visible()
+    expect(page.tab).to_have_title(f"{NAME} · controlsvc")
     assert all(url.removeprefix("blob:").startswith(relay.url) for url in page.requests)
     assert not page.shows("/handle")
     goal = Pose(position=[0.35, -0.05, 0.45], quat_xyzw=arm.state().pose.quat_xyzw)
     arm.move_to(goal)
-    expect(page.fact("Tool")).to_have_text("0.350 -0.050 0.450 m")
+    expect(page.fact("Position")).to_have_text("x 350.0 mm, y -50.0 mm, z 450.0 mm")
     catch_up(page, arm)
     assert page.position("/target") == pytest.approx(goal.position, abs=1e-3)
     assert page.position("/arm/8") == pytest.approx(goal.position, abs=1e-3)
@@ -137,6 +139,7 @@ def test_the_handle_moves_the_arm_only_once_control_is_taken(page, arm):
 
 def test_the_button_and_the_key_stop_another_clients_move(page, arm):
     def press_escape_in_a_checkbox():
+        page.turn_to("Show")
         page.tab.get_by_role("checkbox").first.press("Shift+Escape")
 
     for stop in (page.button("STOP").click, press_escape_in_a_checkbox):
@@ -156,6 +159,7 @@ def test_a_drag_that_a_stop_cut_off_does_not_go_on_after_enable(page, arm):
     until(lambda: arm.state().mode == "cartesian", "the drag")
     page.tab.keyboard.press("Escape")
     until(lambda: arm.state().stopped, "the stop")
+    expect(page.button("Enable")).to_be_enabled()
     page.button("Enable").press("Enter")  # with the mouse still down
     until(lambda: not arm.state().stopped, "the enabling")
     page.tab.mouse.move(300, 480, steps=2)
@@ -167,7 +171,9 @@ def test_a_drag_that_a_stop_cut_off_does_not_go_on_after_enable(page, arm):
 def test_a_fault_is_shown_with_its_remedy_and_can_be_cleared(page, daemon, arm):
     cause_fault(daemon, arm)
     arm.release()
-    expect(page.alert("missed_ticks")).to_contain_text(arm.state().fault.remedy)
+    expect(page.alert("missed_ticks")).to_contain_text(
+        "rate_hz, then press Clear fault and Enable."
+    )
     page.take_control()
     page.press("Clear fault", lambda: not arm.state().fault)
     page.press("Enable", lambda: not arm.state().stopped)
@@ -229,7 +235,7 @@ def test_a_second_click_on_take_control_does_not_power_the_drives(page, arm):
     arm.release()
     place = page.centre("Take control")
     page.tab.mouse.click(*place)
-    expect(page.button("Enable")).to_be_visible()
+    expect(page.button("Enable")).to_be_enabled()
     page.tab.mouse.click(*place)
     arm.sleep(0.5)
     assert not any(arm.state().powered)
@@ -266,6 +272,7 @@ def test_a_stop_that_nobody_answers_is_not_passed_over_in_silence(page, daemon, 
         finally:
             process.send_signal(signal.SIGCONT)
     expect(page.fact("Mode")).to_have_text("hold, stopped")
+    expect(page.alert("NOT CONFIRMED")).to_have_count(0)
 
 
 def test_closing_the_tab_in_mid_drag_releases_control(page, arm):

@@ -102,5 +102,6 @@ def test_a_checkbox_hides_the_shapes(served):
     nodes = [name for name in names if name.endswith("/shapes0")]
     assert len(nodes) > 10
     assert all(map(page.shows, nodes))
+    page.turn_to("Show")
     page.tab.get_by_label("Shapes").uncheck()
     until(lambda: not any(map(page.shows, nodes)), "the shapes to go")

@@ -66,10 +66,10 @@ def test_each_group_has_its_own_target_and_readout(page, robot):
     for name, pose in ("left", left), ("right", goal):
 
         def is_read(name=name, pose=pose):
-            figures = page.fact(f"{name} Tool").inner_text().split()[:3]
-            return math.dist(map(float, figures), pose.position) < 0.003
+            return math.dist(page.figures(f"{name} Position"), 1e3 * pose.position) < 3
 
         until(is_read, f"the readout of {name}")
+    page.turn_to("Show")
     page.tab.get_by_label("Target").uncheck()
     until(lambda: not (page.shows("/group0/target") or page.shows("/group1/target")))
     page.tab.get_by_label("Target").check()

@@ -5,9 +5,9 @@ import pytest
 
 from controlsvc import Pose
 from controlsvc.testing import Lockstep
+from controlsvc.view.driving import Button
 from controlsvc.view.hand import Hand
-from controlsvc.view.pilot import Button
-from tests.view.test_pilot import STALLS, Session, tools
+from tests.view.session import STALLS, Session, tools
 
 
 @pytest.fixture

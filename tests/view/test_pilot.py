@@ -2,104 +2,17 @@
 
 import dataclasses
 import math
-from collections import deque
-from functools import partial
 
 import msgspec
 import numpy as np
 import pytest
 
-from controlsvc import Pose
 from controlsvc.errors import NoDaemon, Refused
 from controlsvc.protocol.description import RobotModel
-from controlsvc.robot import build_model
 from controlsvc.testing import Lockstep
+from controlsvc.view.driving import Button
 from controlsvc.view.feed import Feed
-from controlsvc.view.pilot import Button, Pilot
-from controlsvc.view.sight import Sight
-
-STALLS = [{"up": math.inf}, {"down": math.inf}, {"up": math.inf, "down": math.inf}]
-ROWS = {Button.TAKE: 0, Button.RELEASE: 0, Button.TAKE_OVER: 1, Button.CLEAR: 1, Button.ENABLE: 2}
-
-
-class Leased(Lockstep):
-    """With what a `Client` has besides. `holder` is "tab", "other" or None."""
-
-    holder = None
-
-    def take_control(self, force):
-        if self.holder == "other" and not force:
-            raise Refused("Another has it.", code="lease_held")
-        self.holder = "tab"
-
-    def close(self):
-        if self.holder == "tab":
-            self.holder = None
-            self.end_lease()
-
-
-class Session:
-    """A page, a link that keeps the order of messages, and a pilot.
-
-    Attributes:
-        delays: [s] that messages take, "up" from the page and "down" to it.
-    """
-
-    def __init__(self, arm):
-        self.arm, self.frozen, self.delays = arm, "", {}
-        self.sight = Sight(lambda: self.frozen, arm.now)
-        self.pilot = Pilot(lambda: arm, arm.describe(), self.sight, arm.now)
-        self._queues = {"up": deque(), "down": deque()}
-        self.run(0.1)
-
-    def run(self, seconds):
-        for _ in range(round(seconds / 0.05)):
-            self._send("down", partial(self._echo, self.arm.now()))
-            for direction in ("down", "up"):
-                queue = self._queues[direction]
-                while queue and queue[0][0] + self.delays.get(direction, 0) <= self.arm.now():
-                    queue.popleft()[1]()
-            self.pilot.step()
-            self.arm.sleep(0.05)
-
-    def click(self, button):
-        self._send("up", lambda: self.pilot.click(button, self.sight.seen))
-
-    def press(self, button):
-        """Click, and wait until the next button can be."""
-        self.click(button)
-        self.run(0.9)
-
-    def drag(self, distance, phases=("start", "update", "end"), group=""):
-        arm = self.arm.group(group) if group else self.arm
-        goal = Pose(position=[0, distance, 0]) @ arm.state().reference_pose
-
-        def arrive(phase):
-            self.pilot.drag(phase, goal, self.sight.seen, group)
-
-        for phase in phases:
-            self._send("up", partial(arrive, phase))
-
-    def _echo(self, time):
-        self._send("up", lambda: self.sight.echoed(time))
-
-    def _send(self, direction, arrive):
-        self._queues[direction].append((self.arm.now(), arrive))
-
-
-@pytest.fixture
-def off():
-    return Session(Leased("yam"))
-
-
-@pytest.fixture
-def driving(off):
-    off.arm.enable()
-    off.arm.move_joints(off.arm.describe().home)
-    off.run(0.2)
-    off.press(Button.TAKE)
-    assert off.pilot.movable
-    return off
+from tests.view.session import STALLS, tools
 
 
 def test_a_slow_link_and_a_hiccup_are_put_up_with(driving):
@@ -222,9 +135,9 @@ def test_a_second_click_in_the_same_place_powers_nothing(off, first, gap):
         off.press(Button.TAKE)
     off.click(first)
     off.run(gap)
-    shown = sorted(off.pilot.buttons, key=list(Button).index)
-    assert [ROWS[button] for button in shown] == [0, 1, 2]
-    off.press(shown[ROWS[first]])
+    (place,) = (each for each in off.pilot.places if first in each)
+    (successor,) = off.pilot.buttons.keys() & place
+    off.press(successor)
     assert not any(off.arm.state().powered)
     assert off.arm.holder == "tab" or gap > 0.7
 
@@ -241,6 +154,9 @@ class Daemon:
 
     def describe(self):
         return self.robot
+
+    def daemon(self):
+        return None
 
     def urdf(self):
         return self.model
@@ -283,23 +199,6 @@ def test_a_restart_freezes_the_picture_only_if_the_robot_is_another(silence, tic
         assert ("another robot" in daemon.frozen_after(silence, tick=tick)) == frozen
         assert bool(daemon.frozen_after(0.1, tick=tick + 1)) == frozen
         assert (daemon.feed.state is None) == frozen
-
-
-@pytest.fixture
-def pair():
-    robot = Leased("yam_bimanual")
-    robot.enable()
-    robot.move_home()
-    session = Session(robot)
-    session.run(0.2)
-    session.press(Button.TAKE)
-    return session
-
-
-def tools(robot):
-    """(2, 3): where they truly are."""
-    model = build_model(robot.robot)
-    return np.array([model.pose(robot.plant.q, g.tool).position for g in robot.robot.groups])
 
 
 def test_one_tool_goes_on_to_its_handle_while_the_other_is_dragged(pair):

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -54,13 +54,17 @@ class FigureEight:
     scale: float = 1.0
     duration: float = math.inf
 
+    _PHASE_RATE: ClassVar = PHASE_RATE
+    _SWINGS: ClassVar = (1, HALF_WIDTH_M, 1), (2, HALF_HEIGHT_M, 2)  # an axis, a size and turns
+
     def at(self, time: float) -> Setpoint:
         """The setpoint for `time`, on the clock of `start`."""
         elapsed = time - self.start
         rising, falling = _eased_ramp(elapsed), _eased_ramp(elapsed - (self.duration - EASE_S))
-        phase, rate, change = (PHASE_RATE * (a - b) for a, b in zip(rising, falling, strict=True))
+        phases = zip(rising, falling, strict=True)
+        phase, rate, change = (self._PHASE_RATE * (a - b) for a, b in phases)
         offset, twist, acceleration = np.zeros(3), np.zeros(6), np.zeros(6)
-        for axis, size, turns in ((1, HALF_WIDTH_M, 1), (2, HALF_HEIGHT_M, 2)):
+        for axis, size, turns in self._SWINGS:
             sine = self.scale * size * math.sin(turns * phase)
             cosine = self.scale * size * math.cos(turns * phase)
             offset[axis] = sine
@@ -84,6 +88,15 @@ class FigureEight:
         if not SETTLE_S <= state.time - self.start <= self.duration - EASE_S:
             return None
         return _task_error(state, self.at(state.time).pose, axes or AXES)
+
+
+class RollingEight(FigureEight):
+    """For a tool that a base follows: level, 2 m along y and 0.8 m along x. A lap takes 20 s."""
+
+    DURATION: ClassVar = 21  # [s] of one lap, with the easing
+    TOP_SPEED: ClassVar = 0.4  # [m/s]
+    _PHASE_RATE: ClassVar = math.pi / 10
+    _SWINGS: ClassVar = (1, 1.0, 1), (0, 0.4, 2)
 
 
 def _task_error(state: State, wanted: Pose, axes: Sequence[Axis]) -> Array:

@@ -9,7 +9,7 @@ from concurrent.futures import ProcessPoolExecutor
 from benchmarks.collisions.episode import Outcome, episode
 from controlsvc.robot import shipped_robots
 
-NAMES = sorted(shipped_robots().keys() - {"yam_teleop"})  # which has a campaign of its own
+NAMES = sorted(shipped_robots().keys() - {"yam_mobile", "yam_teleop"})  # which have their own
 
 
 def robot_of(seed: int) -> str:

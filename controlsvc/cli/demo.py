@@ -13,10 +13,11 @@ from controlsvc.cli._expected import expected_at_start
 from controlsvc.cli._output import console, print_json, progress, progress_console
 from controlsvc.cli._shell import part
 from controlsvc.client import Client
+from controlsvc.config.base import BASE_GROUP
 from controlsvc.config.schema import Group, Robot
 from controlsvc.driver import default_driver
-from controlsvc.errors import ControlError, MoveFailed, escaped
-from controlsvc.figure_eight import FigureEight, TrackingError
+from controlsvc.errors import ControlError, InvalidInput, MoveFailed, escaped
+from controlsvc.figure_eight import FigureEight, RollingEight, TrackingError
 from controlsvc.pose import Array
 from controlsvc.robot import load_robot
 from controlsvc.service.launch import launch
@@ -26,6 +27,8 @@ _SETPOINT_PERIOD_S = 0.01
 _LEAD_S = 0.15  # of the setpoints, so that the arm does not feel a shorter pause of this program
 _STILL_S = 0.2  # before and after the path
 _BROWSER_S = 30.0
+_SIMULATED = "sim", "mujoco", "emulated"
+_SPEED_SHARE = 0.8  # of a base's limit
 _LINGERING = "You may now take control on the page. Close it, or press Ctrl-C, to end."
 
 
@@ -39,8 +42,14 @@ def command(
     bus: shared.BusOption = None,
     group: shared.GroupOption = None,
     duration: Annotated[
-        int, typer.Option(min=4, max=86_400, metavar="SECONDS", help="Of the figure-eight.")
-    ] = 7,
+        int | None,
+        typer.Option(
+            min=4, max=86_400, metavar="SECONDS", help="Of the figure-eight: 7, or 21 if it rolls."
+        ),
+    ] = None,
+    roll: Annotated[
+        bool, typer.Option("--roll", help="Let a real base drive. Clear 3 m by 2 m around it.")
+    ] = False,
     record: shared.RecordOption = None,
     view: Annotated[
         bool, typer.Option("--view", help="Show the arm in a browser, until its tab is closed.")
@@ -53,13 +62,22 @@ def command(
     off. The error is the RMS distance from the path, at each tick's own time.
 
     A robot of several groups draws with all its tools at once, or with that of --group.
+
+    A simulated holonomic base follows its first tool over a figure-eight 2 m wide.
     """
     began = time.monotonic()
     driver = default_driver(scene) if driver is None else driver
     if view:
         check_installed()
     loaded = load_robot(robot, tool=tool, rate_hz=rate)
-    groups = shared.chosen_groups(loaded, group)
+    groups = [each for each in shared.chosen_groups(loaded, group) if each in loaded.arms]
+    if not groups:
+        raise InvalidInput("The figure-eight is a tool's. Name an arm with --group, or none.")
+    holonomic = loaded.settings.base is not None and loaded.settings.base.holonomic
+    if roll and not holonomic:
+        raise InvalidInput("--roll is for a base that can move sideways. Leave it out.")
+    roll = roll or (holonomic and driver in _SIMULATED)
+    duration = duration or (RollingEight.DURATION if roll else 7)
     for sentence in expected_at_start(loaded, driver, bus):
         progress_console.print(escaped(sentence), style="yellow")
     options = {"driver": driver, "plant": plant, "rate": rate, "tool": tool, "record": record}
@@ -81,7 +99,7 @@ def command(
                     "realtime_missing": arm.daemon().realtime_missing,
                     "start_s": start_s,
                 }
-                report |= _perform(arm, loaded, groups, duration, show)
+                report |= _perform(arm, loaded, groups, duration, roll, show)
         if json:
             print_json(report)
         else:
@@ -107,18 +125,31 @@ def _viewed(endpoint: str, show: Callable[[str], None]) -> Iterator[None]:
 
 
 def _perform(
-    arm: Client, robot: Robot, groups: Sequence[Group], duration: float, show: Callable[[str], None]
+    arm: Client,
+    robot: Robot,
+    groups: Sequence[Group],
+    duration: float,
+    roll: bool,
+    show: Callable[[str], None],
 ) -> dict[str, Any]:
     from controlsvc.commissioning.room import demo_share  # which loads numba
 
     # Groups that do not draw stay where they are, unless a shared joint would carry them along.
-    alone = len(groups) < len(robot.groups) and not robot.shared_joints(groups[0])
+    alone = len(groups) < len(robot.arms) and not robot.shared_joints(groups[0])
     moving = part(arm, groups[0].name if alone else None)
     show("Moving to the home pose")
     arm.enable()
     moving.move_home()
     show(f"Drawing a figure-eight for {duration:g} s")
-    figures = follow_figure_eight(arm, groups, duration, demo_share(robot, groups, arm.state().q))
+    if roll and (base := robot.settings.base):
+        arm.group(BASE_GROUP).follow_tool(groups[0].name)
+        share = min(_SPEED_SHARE * base.speed_m_s / RollingEight.TOP_SPEED, 1.0)
+        figures = follow_figure_eight(arm, groups[:1], duration, share, rolling=True)
+        arm.stop()  # which ends the following
+        arm.enable()
+    else:
+        share = demo_share(robot, groups, arm.state().q)
+        figures = follow_figure_eight(arm, groups, duration, share)
     show("Moving to the rest pose")
     moving.move_home(rest=True)
     arm.disable()
@@ -129,16 +160,23 @@ class _Drawing:
     """One tool's path from where it is, and by how much each state has missed it."""
 
     def __init__(
-        self, robot: Client, group: Group, start: float, duration: float, share: float
+        self,
+        robot: Client,
+        group: Group,
+        start: float,
+        duration: float,
+        share: float,
+        rolling: bool,
     ) -> None:
         self.group, self.arm = group, part(robot, group.name or None)
-        scale = share * (group.control.demo_scale or 1.0)
-        self.path = FigureEight(self.arm.state().reference_pose, start, scale, duration)
+        scale = share if rolling else share * (group.control.demo_scale or 1.0)
+        kind = RollingEight if rolling else FigureEight
+        self.path = kind(self.arm.state().reference_pose, start, scale, duration)
         self.misses: list[Array] = []
 
 
 def follow_figure_eight(
-    arm: Client, groups: Sequence[Group], duration: float, share: float = 1.0
+    arm: Client, groups: Sequence[Group], duration: float, share: float = 1.0, rolling: bool = False
 ) -> dict[str, Any]:
     """Stream each group's path, at a `share` of its size. Returns the worst tracking error,
     each's, and the loop's timing.
@@ -150,7 +188,7 @@ def follow_figure_eight(
     with arm.subscribe() as states:
         first = arm.state()
         start, next_setpoint = arm.now() + _STILL_S, 0.0
-        drawings = [_Drawing(arm, group, start, duration, share) for group in groups]
+        drawings = [_Drawing(arm, group, start, duration, share, rolling) for group in groups]
         for state in states:
             if (fault := state.fault) is not None:
                 raise MoveFailed(f"{fault.message} {fault.remedy}", code=fault.code)

@@ -26,7 +26,7 @@ def command(
 ) -> None:
     """Move the joints to the robot file's home pose: straight, if that is clear. Ctrl-C stops.
 
-    Without --group, all groups move at once.
+    Without --group, all groups move at once. A rolling base stays where it is.
     """
     with Client(endpoint, key=key) as robot:
         arm = part(robot, group)

@@ -96,7 +96,7 @@ def _report(robot: Robot, q: Array) -> dict[str, Any]:
 
 def _tool_report(robot: Robot, group: Group, q: Array) -> dict[str, Any]:
     # A model has one tool, whose joints come first. The others stay free: they may share a torso.
-    order = list(dict.fromkeys([*group.joints, *range(len(q))]))
+    order = list(dict.fromkeys([*range(len(robot.coordinates)), *group.joints, *range(len(q))]))
     settings = replace(robot.settings, tool=group.tool, tool_offset=group.tool_offset)
     joints, q = tuple(robot.joints[i] for i in order), q[order]
     model = build_model(replace(robot, settings=settings, joints=joints))

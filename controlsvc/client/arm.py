@@ -14,7 +14,14 @@ from controlsvc.client.tasks import Grasp, LinkTask
 from controlsvc.errors import ControlError, MoveFailed, Refused
 from controlsvc.names import LawName
 from controlsvc.pose import Pose
-from controlsvc.protocol.commands import NO_SUCH_TASK, Axis, ClientCommand, FollowTrajectory, Frame
+from controlsvc.protocol.commands import (
+    NO_SUCH_TASK,
+    Axis,
+    ClientCommand,
+    FollowTrajectory,
+    Frame,
+    TwistFrame,
+)
 from controlsvc.protocol.description import Description, known_group
 from controlsvc.protocol.episodes import EpisodeOp, EpisodeStatus
 from controlsvc.protocol.state import AddedTask, State
@@ -179,9 +186,17 @@ class Arm(EpisodeMethods, ABC):
     def move_home(self, speed: float | None = None, *, rest: bool = False) -> State:
         """`move_joints` to the home or the `rest` pose, by a detour if need be.
 
-        Continuous joints go the shorter way.
+        Continuous joints go the shorter way. A rolling base stays, and its arms go one by one.
         """
         robot = self.describe()
+        if robot.rolling is not None:
+            if not robot.arms:
+                raise Refused(
+                    "A base has no home. Use move_to or move_joints.", code="not_for_base"
+                )
+            for name in robot.arms:
+                self.group(name).move_home(speed, rest=rest)
+            return self.state()
         ends = zip(robot.joint_limits.lower, robot.joint_limits.upper, robot.prismatic, strict=True)
         continuous = [lower is None and upper is None and not slide for lower, upper, slide in ends]
         goal = nearest_turn(robot.rest if rest else robot.home, self.state().q, continuous)
@@ -247,8 +262,11 @@ class Arm(EpisodeMethods, ABC):
         )
         self._post(command)
 
-    def servo_twist(self, twist: ArrayLike, frame: Frame = "base") -> None:
-        """Send one velocity (6,) of a stream, along the "base" or the "tool" axes."""
+    def servo_twist(self, twist: ArrayLike, frame: TwistFrame = "base") -> None:
+        """Send one velocity (6,) of a stream, along the "base" or the "tool" axes.
+
+        For a rolling base both are its own axes, and "world" those of its odometry.
+        """
         self._post(command_of("servo_twist", twist=twist, frame=frame))
 
     def servo_chunk(
@@ -419,6 +437,13 @@ class Arm(EpisodeMethods, ABC):
     def drag(self, pose: Pose) -> None:
         """Send one setpoint of a virtual hand, which pulls a leader's tool toward `pose`."""
         self._post(command_of("drag", pose=pose))
+
+    def follow_tool(self, arm: str) -> None:
+        """Have this rolling base go with the tool of the group `arm`, wherever that is sent.
+
+        Any other command to the base ends it, as do `stop`, a fault and the lease's end.
+        """
+        self._request(command_of("follow_tool", arm=arm))
 
     def _whole(self) -> "Arm":
         """The robot that this is a part of."""

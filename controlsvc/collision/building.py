@@ -112,6 +112,7 @@ def _mount(item: Item, robot: Robot, part: int, link: int) -> None:
         if link in group.joints:
             item.group = index
             item.joints = sum(1 << i for i in group.joints[: group.joints.index(link) + 1])
+            item.joints |= (1 << len(robot.coordinates)) - 1 if index else 0
 
 
 def _bound_levers(geometry: Geometry, robot: Robot) -> None:

@@ -9,6 +9,7 @@ from controlsvc.config.base import BaseSettings
 from controlsvc.pose import Array
 
 GRAVITY = 9.81
+RESERVE = 2.0  # of force over what the limits ask: for feedback, for the arms, and for braking
 GRIP_SHARE = 0.6  # of a wheel's even share of the weight: an arm that reaches out unloads some
 
 

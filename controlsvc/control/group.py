@@ -40,6 +40,7 @@ class Source(IntEnum):
     TWIST = 3
     GRASP = 4  # the reference is written for both tools that carry an object
     COUPLED = 5  # it leads or follows another arm, under a given law
+    FOLLOW = 6  # a rolling base, after a tool, whose law may move it too
 
 
 class Gains(IntEnum):

@@ -37,6 +37,9 @@ class Walls(Layout):
     each: Annotated[Rows[Wall], MAX_WALLS]
     gain: float
     braking: float
+    # On a rolling base.
+    carriers: int  # so many of the first joints move them too
+    velocity: Array3  # theirs, at the tool
 
 
 def set_up_walls(walls: Walls, limits: LimitSettings, base: Pose) -> None:
@@ -126,7 +129,8 @@ def slow_at_walls(walls: Walls, position: Vector, velocity: Vector) -> Vector:
     """`velocity`, less what would carry it into a wall too fast to stop."""
     for i in range(walls.count):
         normal, distance = facing(walls.each[i], position)
-        excess = dot(normal, velocity) - approach_speed(distance, walls.gain, walls.braking)[0]
+        outward = dot(normal, sub(velocity, load(walls.velocity)))
+        excess = outward - approach_speed(distance, walls.gain, walls.braking)[0]
         if excess > 1e-9:
             velocity = sub(velocity, scale(normal, excess))
             walls.each[i].touched = True

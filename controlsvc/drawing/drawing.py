@@ -50,6 +50,7 @@ class Drawing:
             if group.gripper
         ]
         self._origins = _numbers(joint.origin for joint in moving)
+        self._differential = robot.rolling is not None and not robot.rolling.holonomic
         self._turning = np.array([not joint.prismatic for joint in moving])
         self._steps = _numbers(map(_step, moving))
 
@@ -74,13 +75,18 @@ class Drawing:
         """The robot's speeds or torques, for `joint_names`: NaN where nothing measures them."""
         return np.append(figures, np.full(len(self._others), math.nan))
 
-    def poses(self, positions: Array) -> Array:
-        """(joints, 7), for `frames`. A position that is not finite gives a row that is not."""
+    def poses(self, positions: Array, odometry: Array | None = None) -> Array:
+        """(joints, 7), for `frames`. A position that is not finite gives a row that is not.
+
+        A differential base is where its `odometry` says, which its joints do not tell.
+        """
         half = np.where(self._turning, positions / 2, 0.0)[:, None]
         slide = np.where(self._turning, 0.0, positions)[:, None]
         origins, steps = self._origins, self._steps
         with np.errstate(invalid="ignore"):
             places = origins[:, :3] + slide * (steps[:, :3] - origins[:, :3])
+            if odometry is not None and self._differential:
+                places[0, :2] = odometry[:2]
             return np.hstack([places, np.cos(half) * origins[:, 3:] + np.sin(half) * steps[:, 3:]])
 
 

@@ -108,6 +108,12 @@ class ArmEnv(gymnasium.Env[Any, Any]):
             self.arm: Arm = self._own or arm  # type: ignore[assignment]
             check_is(self.arm, robot if given else None)
             self.lockstep, self._robot = as_lockstep(self.arm), self.arm.describe()
+            if self._robot.rolling is not None:
+                raise InvalidInput(
+                    "No environment has a rolling base, which a reset would have to drive back. "
+                    "Use the arm's own robot file, or Lockstep.",
+                    code="not_for_base",
+                )
             self._groups = self._robot.groups
             self.period = _period(rate_hz, self._robot.rate_hz)
             self.start = None if start is None else as_vector("start", start, len(self._robot.home))

@@ -4,11 +4,14 @@ import math
 from typing import Any
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
+from controlsvc.config.base import BASE_GROUP
 from controlsvc.config.schema import Group, Input, Robot
 from controlsvc.driver import DriverInfo
+from controlsvc.link.wheels import for_coordinates
 from controlsvc.protocol.description import (
+    BaseDescription,
     Description,
     GripperLimits,
     InputDescription,
@@ -19,7 +22,9 @@ from controlsvc.protocol.description import (
 
 def describe(robot: Robot, drives: DriverInfo | None = None) -> Description:
     if drives is not None:
-        pairs = zip(robot.joints, drives.temperature_limits(robot), strict=True)
+        pairs = zip(
+            robot.joints, for_coordinates(drives, robot).temperature_limits(robot), strict=True
+        )
         robot = replace(robot, joints=tuple(replace(j, max_temperature_c=c) for j, c in pairs))
     inputs = tuple(_describe_input(robot, each) for each in robot.inputs)
     by_group = {
@@ -30,6 +35,12 @@ def describe(robot: Robot, drives: DriverInfo | None = None) -> Description:
         for group in robot.named_groups
     }
     whole = _describe(robot, robot.groups[0])
+    if (base := robot.settings.base) is not None:
+        motors = tuple(motor.name for motor in robot.wheels)
+        figures = asdict(base) | {"holonomic": base.holonomic, "motors": motors}
+        rolling = msgspec.convert(figures, BaseDescription)
+        whole = replace(whole, rolling=rolling)
+        by_group[BASE_GROUP] = replace(by_group[BASE_GROUP], rolling=rolling)
     return replace(whole, groups=tuple(by_group), by_group=by_group, inputs=inputs)
 
 

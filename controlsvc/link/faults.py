@@ -35,6 +35,9 @@ class FaultCode(IntEnum):
     LEADER_SILENT = 22
     LEADER_JUMPED = 23
     LOOP_OPEN = 24
+    WHEELS_DISAGREE = 25
+    WHEEL_STUCK = 26
+    BASE_OVERSPEED = 27
 
 
 # For each fault: what happened and what the arm does about it, then the remedy.
@@ -153,11 +156,27 @@ _TEXTS = {
         "Check the drives' offsets and signs, and that the linkage is whole and assembled as in "
         "the robot file",
     ),
+    FaultCode.WHEELS_DISAGREE: (
+        "{joint} has rolled {value:.3f} m against the other wheels; {limit:.3f} m is allowed. A "
+        "wheel slips or is lifted, or its reading lies. The arms hold.",
+        "Check the floor, and each wheel's radius, sign and steering offset",
+    ),
+    FaultCode.WHEEL_STUCK: (
+        "{joint} did not turn while it should have rolled {value:.3f} m. The base is blocked, or "
+        "that reading is frozen. The arms hold.",
+        "Free the base, or check the wheel's encoder",
+    ),
+    FaultCode.BASE_OVERSPEED: (
+        "{joint} reached {value:.2f} {unit}/s; its limit is {limit:.2f} {unit}/s (base.speed_m_s, "
+        "base.speed_rad_s). The arms hold.",
+        "Find what pushed the base, or check the wheels' signs",
+    ),
     FaultCode.INTERNAL_ERROR: (
         "The controller or the driver raised an exception. The arm brakes and holds.",
         "Report the daemon's log and the black box as a bug",
     ),
 }
+_OF_HEAT = FaultCode.OVERHEAT, FaultCode.OVERLOAD
 
 
 def explain(
@@ -171,11 +190,16 @@ def explain(
 ) -> tuple[str, str]:
     """The message and the remedy for the fields of a FaultRecord."""
     message, remedy = _TEXTS[fault]
-    name = robot.joints[joint].name if joint >= 0 else ""
-    linear = joint < 0 or robot.joints[joint].prismatic
+    joints = (*robot.joints, *robot.wheels)
+    name = joints[joint].name if joint >= 0 else ""
+    linear, key = joint < 0 or joints[joint].prismatic, f"joints.{name}"
+    if joint >= len(robot.joints):
+        key = "base.wheels.{}.{}".format(*name.rsplit("_", 1))
+    if fault is FaultCode.BASE_OVERSPEED or (joint >= len(robot.joints) and fault not in _OF_HEAT):
+        message += " The base is only braked."
     facts = {
         "joint": name or (f"the tool of {group}" if group else "the tool"),
-        "key": f"joints.{name}",
+        "key": key,
         "unit": "m" if linear else "rad",
         "load": "N" if linear else "N m",
         "value": value,
@@ -186,10 +210,8 @@ def explain(
         if settings.group in (group, None):
             facts["sensor"] = sensor
     if fault is FaultCode.OVERHEAT:
-        own = limit < robot.joints[joint].max_temperature_c
-        facts["heat_limit"] = (
-            "its drive soon loses torque" if own else f"joints.{name}.max_temperature_c"
-        )
+        own = limit < joints[joint].max_temperature_c
+        facts["heat_limit"] = "its drive soon loses torque" if own else f"{key}.max_temperature_c"
     if fault is FaultCode.DRIVE_ERROR:
         facts["error"] = drives.error_names.get(int(value), f"error {value:.0f}")
     return escaped(message.format(**facts)), f"{remedy}, then send clear_fault and enable."

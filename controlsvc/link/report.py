@@ -1,5 +1,6 @@
 """From the record of a tick to the state that clients are told."""
 
+import cmath
 import math
 from collections.abc import Callable, Iterable
 from enum import IntEnum
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from controlsvc.config.parts import part_names
 from controlsvc.config.schema import Robot
-from controlsvc.driver import BUS_COUNTERS, DriverInfo, SensorStatus
+from controlsvc.driver import BUS_COUNTERS, DriverInfo, Sample, SensorStatus
 from controlsvc.layout import Layout
 from controlsvc.link.causes import explain_blockage
 from controlsvc.link.faults import explain
@@ -39,6 +40,8 @@ class Reporter:
     def __init__(self, robot: Robot, drives: DriverInfo) -> None:
         self._robot, self._drives, self._names = robot, drives, robot.joint_names
         self.tick = tick = Tick(sizes=sizes_of(robot))
+        self._rows = Sample(len(robot.joints) + len(robot.wheels), tick.sample.array)
+        self._names += tuple(motor.name for motor in robot.wheels)
         self._groups, self._records = robot.groups, list(tick.groups)
         self._parts, self._sensors = part_names(robot), [*robot.settings.sensors]
         self._inputs = robot.inputs
@@ -67,9 +70,12 @@ class Reporter:
             wire["tasks"] = tasks
         if self._inputs:
             wire["inputs"] = {each.name: self._input(row) for row, each in enumerate(self._inputs)}
+        if self._robot.wheels:
+            wire["odometry"], wire["rolling"] = tick.rolling.odometry.tolist(), self._rolling()
+        errors = zip(self._names, self._rows.error.tolist(), strict=True)
         wire["drive_errors"] = {
             name: self._error_name(error)
-            for name, error in zip(self._names, tick.sample.error.tolist(), strict=True)
+            for name, error in [*errors][len(self._robot.coordinates) :]
             if error
         }
         wire["buses"] = {
@@ -96,6 +102,8 @@ class Reporter:
         wire["gripper"] = self._gripper(index) if self._groups[index].gripper else None
         wire["asked_width"] = wire["gripper"] and wire["asked_width"]
         wire["coupling"] = self._coupling(record.coupling) if record.coupling.phase else None
+        if self._robot.wheels:
+            wire["pose_on_base"] = _on_base(record.pose, self.tick.rolling.odometry)
         if self._sensors:
             wire["sensor"] = self._sensor(self._robot.sensor_row(self._groups[index]))
         return wire
@@ -146,6 +154,7 @@ class Reporter:
             g.name for i, g in enumerate(self._groups) if i == fault.group or joint in g.joints
         ]
         group = groups[0] if len(groups) == 1 else ""
+        group = self._groups[0].name if joint >= len(self._robot.joints) else group
         message, remedy = explain(fault.code, joint, value, limit, self._robot, self._drives, group)
         return {
             "code": fault.code.name.lower(),
@@ -203,6 +212,26 @@ class Reporter:
             "gap": coupling.gap,
         }
 
+    def _rolling(self) -> Wire:
+        base, rows = self.tick.rolling, self._rows
+        wheels = {
+            motor.name: {
+                "q": rows.q.item(row),
+                "qd": rows.qd.item(row),
+                "tau_measured": rows.torque.item(row),
+                "temperature": rows.temperature.item(row),
+                "powered": rows.powered.item(row),
+            }
+            for row, motor in enumerate(self._robot.wheels, len(self._robot.joints))
+        }
+        return {
+            "twist": base.twist.tolist(),
+            "slip": base.slip,
+            "following": self._groups[base.followed].name if base.followed else None,
+            "braked": base.braked,
+            "wheels": wheels,
+        }
+
     def _input(self, row: int) -> Wire:
         sample, device = self.tick.sample, self._inputs[row]
         buttons, age = sample.input_buttons.item(row), sample.input_ages.item(row)
@@ -238,6 +267,14 @@ def _readers(figures: type[Layout], record: Layout) -> dict[str, Callable[[], An
 def _pose(numbers: NDArray[Any]) -> Wire:
     values = numbers.tolist()
     return {"position": values[:3], "quat_xyzw": values[3:]}
+
+
+def _on_base(pose: NDArray[Any], odometry: NDArray[Any]) -> Wire:
+    (px, py, pz, x, y, z, w), (ox, oy, yaw) = pose.tolist(), odometry.tolist()
+    turn = cmath.exp(-0.5j * yaw) if math.isfinite(yaw) else 1.0
+    place, xy, wz = complex(px - ox, py - oy) * turn**2, complex(x, y) * turn, complex(w, z) * turn
+    quaternion = [xy.real, xy.imag, wz.imag, wz.real]
+    return {"position": [place.real, place.imag, pz], "quat_xyzw": quaternion}
 
 
 def _axis(numbers: NDArray[Any]) -> list[float] | None:

@@ -15,6 +15,7 @@ from controlsvc.layout import (
     JOINTS,
     SENSORS,
     Array2,
+    Array3,
     Int32,
     Layout,
     Rows,
@@ -107,6 +108,17 @@ class CouplingRecord(Layout):
     gap: float  # [rad] by which the furthest joint is from where it is, or would be, asked to be
 
 
+class RollingRecord(Layout):
+    """Of a rolling base. Its motors follow the joints in the sample and the command."""
+
+    odometry: Array3  # x, y and yaw
+    twist: Array3  # in its own axes
+    slip: float  # [m] lately, of the wheel that agrees least with the others
+    followed: Int32  # the group whose tool it follows; 0, its own, for none
+    braked: bool  # its wheels are only damped
+    coasting: bool  # and they still turn
+
+
 class GroupRecord(GroupFigures):
     coupling: CouplingRecord
     limits: ActiveLimits
@@ -140,6 +152,7 @@ class Tick(RobotFigures):
     limits: ActiveLimits
     fault: FaultRecord
     clearance: Clearance
+    rolling: RollingRecord
     added: Annotated[Rows[TaskRecord], ADDED]
     groups: Annotated[Rows[GroupRecord], GROUPS]  # last, so that those not in use need not be sent
 

@@ -10,6 +10,7 @@ from controlsvc.config.base import BASE_GROUP, BODY_LINK, MAX_MOTORS, BaseSettin
 from controlsvc.config.checking import Problem, subkey
 from controlsvc.config.footing import (
     GRAVITY,
+    RESERVE,
     contact_rows,
     rolling_radii,
     room_to_tip,
@@ -27,7 +28,6 @@ from controlsvc.mechanics.records import BASE
 from controlsvc.pose import Array
 
 FLOOR_LINK = "odom"
-_RESERVE = 2.0  # of force over what the limits ask: for feedback, for the arms, and for braking
 _LEAST_LEVERAGE = 0.05  # of the wheels on the base's weakest motion, over that on its strongest
 
 
@@ -154,12 +154,17 @@ def limit_problems(base: BaseSettings, bulk: Bulk) -> Iterator[Problem]:
     }
     for part, key in enumerate(("acceleration_m_s2", "acceleration_rad_s2")):
         why = min(bounds, key=lambda cause: bounds[cause][part])
-        if getattr(base, key) > (most := bounds[why][part] / _RESERVE):
+        if getattr(base, key) > (most := bounds[why][part] / RESERVE):
             remedy = (
                 f"With the arms stretched out and loaded, {why}. "
                 f"Give at most {math.floor(100 * most) / 100:g}."
             )
             yield Problem(f"base.{key}", getattr(base, key), remedy)
+    # In a curve at full speeds, which nothing slows a differential base for.
+    curving, most = base.speed_m_s * base.speed_rad_s, min(each[0] for each in bounds.values())
+    if not base.holonomic and curving > most / RESERVE:
+        remedy = f"It could tip or slide. Keep this times speed_m_s below {most / RESERVE:.2g}."
+        yield Problem("base.speed_rad_s", base.speed_rad_s, remedy)
     each = zip(base.wheels.items(), contact_rows(base), rolling_radii(base), strict=True)
     for (name, wheel), rows, radius in each:
         speed = both * base.speed_m_s * np.linalg.norm(rows[:, :-1], 2)

@@ -37,6 +37,7 @@ Vector3 = tuple[float, float, float]
 Vector6 = tuple[float, float, float, float, float, float]
 Quaternion = tuple[float, float, float, float]
 Frame = Literal["base", "tool"]
+TwistFrame = Literal["base", "tool", "world"]  # the last differs only for a rolling base
 PerJoint = tuple[float, ...]
 PER_POINT = "times", "gripper_widths"  # the only lists of numbers that are not one a joint
 
@@ -175,7 +176,7 @@ class ServoTwist(GroupCommand, frozen=True, kw_only=True, tag="servo_twist"):
     """One velocity command of a stream."""
 
     twist: Vector6
-    frame: Frame = "base"
+    frame: TwistFrame = "base"
 
 
 class ServoChunk(GroupCommand, frozen=True, kw_only=True, tag="servo_chunk"):
@@ -472,6 +473,15 @@ class Drag(GroupCommand, frozen=True, kw_only=True, tag="drag"):
     pose: WirePose
 
 
+class FollowTool(GroupCommand, frozen=True, kw_only=True, tag="follow_tool"):
+    """Have a rolling base go with the tool of `arm`, and take the slow part of its motion."""
+
+    arm: str
+
+    def _check(self) -> None:
+        check_names(arm=self.arm)
+
+
 ClientCommand = (
     Enable
     | Disable
@@ -509,6 +519,7 @@ ClientCommand = (
     | Teleoperate
     | Clutch
     | Drag
+    | FollowTool
 )
 
 

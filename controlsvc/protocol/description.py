@@ -38,6 +38,18 @@ class InputDescription(msgspec.Struct, frozen=True, kw_only=True):
     has_trigger: bool
 
 
+class BaseDescription(msgspec.Struct, frozen=True, kw_only=True):
+    """A rolling base, which is the first group."""
+
+    kind: str  # differential, omni, mecanum or casters
+    holonomic: bool
+    motors: tuple[str, ...]
+    speed_m_s: float
+    speed_rad_s: float
+    acceleration_m_s2: float
+    acceleration_rad_s2: float
+
+
 class Description(msgspec.Struct, frozen=True, kw_only=True):
     """The robot that a daemon drives."""
 
@@ -60,6 +72,12 @@ class Description(msgspec.Struct, frozen=True, kw_only=True):
     groups: tuple[str, ...] = ()
     by_group: "dict[str, Description]" = {}
     inputs: tuple[InputDescription, ...] = ()  # a group's are its handle and its leaders
+    rolling: BaseDescription | None = None  # of the whole robot, and of its group base
+
+    @property
+    def arms(self) -> tuple[str, ...]:
+        """`groups`, less a rolling base."""
+        return self.groups[self.rolling is not None :]
 
     def group(self, name: str) -> "Description":
         """One group, as if it were the only one. Raises InvalidInput."""

@@ -147,6 +147,26 @@ class InputState(msgspec.Struct, frozen=True, kw_only=True):
     age: float  # [s]; `NEVER` without a sound reading
 
 
+class WheelState(msgspec.Struct, frozen=True, kw_only=True):
+    """One motor of a rolling base, as its drive reports it."""
+
+    q: float
+    qd: float
+    tau_measured: float
+    temperature: float
+    powered: bool
+
+
+class BaseState(msgspec.Struct, frozen=True, kw_only=True):
+    """A rolling base."""
+
+    twist: tuple[float, float, float]  # vx, vy and the turn about z, in its own axes
+    slip: float  # [m] in the last half second, of the wheel that agrees least with the others
+    following: str | None  # the group whose tool it follows
+    braked: bool  # it is not controlled, and its wheels are only damped
+    wheels: dict[str, WheelState]
+
+
 NEVER = 1e9  # [s]: JSON has no infinity
 
 
@@ -210,6 +230,10 @@ class State:
     coupling: Coupling | None = None  # that the group leads or follows in
     inputs: dict[str, InputState] = field(default_factory=dict)
     episode: EpisodeState | None = None  # None without a folder for episodes
+    # Of a robot that rolls, whose poses are all in the odometry's frame.
+    odometry: Array | None = None  # (3,): x, y and yaw, which counts whole turns
+    rolling: BaseState | None = None
+    pose_on_base: Pose | None = None  # the tool's, in the base's frame
 
     def group(self, name: str) -> "State":
         """The state of one group, as if it were the only one. Raises InvalidInput."""

@@ -73,11 +73,27 @@ def columns(setup: Setup) -> list[Column]:
     robot, start = setup.robot, Tick.offset_of("groups")
     sizes = sizes_of(robot) | {BUSES: len(setup.drives.bus_names)}
     found = {column.name: column for column in _flatten(Tick, "", 0, sizes)}
+    if robot.wheels:
+        found |= {column.name: column for column in _of_wheels(robot)}
+    else:
+        found = {name: each for name, each in found.items() if not name.startswith("rolling_")}
     for index, group in enumerate(robot.groups):
         prefix, offset = group.name and f"{group.name}_", start + index * GroupRecord.dtype.itemsize
         for column in _flatten(GroupRecord, prefix, offset, sizes):
             found.setdefault(column.name, column)
     return sorted(found.values(), key=lambda column: -column.kind.itemsize)
+
+
+def _of_wheels(robot: Robot) -> Iterator[Column]:
+    """The rows of the sample and the command that follow the joints'."""
+    for part in "sample", "command":
+        record = Tick.fields[part].kind
+        assert issubclass(record, Layout)
+        for name, field in record.fields.items():
+            if field.shape == (JOINTS,):
+                offset = Tick.offset_of(part) + record.offset_of(name)
+                offset += len(robot.joints) * field.stored.itemsize
+                yield Column(f"wheel_{part}_{name}", field.stored, len(robot.wheels), offset)
 
 
 def _flatten(

@@ -84,7 +84,8 @@ def replay(
 class _Rerun:
     def __init__(self, reader: RecordReader) -> None:
         setup = reader.setup()
-        self._reader, self._joint_names = reader, setup.robot.joint_names
+        joints = (*setup.robot.joints, *setup.robot.wheels)
+        self._reader, self._joint_names = reader, [j.name for j in joints]
         self._controller = Controller(setup.robot, setup.drives)
         self._columns = _shared_columns(setup, reader.dtype)
         # By tick: a block can end between a request and its tick.
@@ -129,6 +130,8 @@ class _Rerun:
             inputs, samples, _bytes_of(replayed), strict=True
         ):
             sample[:] = given
+            if controller.rolling is not None:
+                controller.rolling.recall()
             try:
                 for number, command in self._waiting.pop(tick, ()):
                     with suppress(Refused):

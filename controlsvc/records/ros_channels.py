@@ -64,7 +64,7 @@ class RosChannels:
         messages[self._states] = ros.joint_state(
             stamp_ns, drawing.joint_names, positions, drawing.padded(qd), drawing.padded(torque)
         )
-        poses = drawing.poses(positions)
+        poses = drawing.poses(positions, tick["rolling"]["odometry"])
         sound = np.flatnonzero(np.isfinite(poses).all(axis=1)).tolist()  # tf2 refuses a NaN
         messages[self._moving] = ros.tf_message(
             stamp_ns, [(drawing.frames[i], poses[i]) for i in sound]

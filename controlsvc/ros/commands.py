@@ -11,6 +11,7 @@ from cyclonedds.idl import IdlStruct
 from controlsvc.client import Client
 from controlsvc.errors import ControlError, InvalidInput, NoDaemon, Refused
 from controlsvc.pose import Array, Pose, as_vector
+from controlsvc.protocol.commands import TwistFrame
 from controlsvc.protocol.state import State
 from controlsvc.ros import checks
 from controlsvc.ros import messages as ros
@@ -193,7 +194,8 @@ class Commander:
             )
         self._hold_lease()
         twist = np.ravel(given.reshape(2, 3) @ axes.T)
-        self._arms[group].servo_twist(twist, "tool" if along_tool else "base")
+        fixed: TwistFrame = "world" if self._robot.groups[group].rolling else "base"
+        self._arms[group].servo_twist(twist, "tool" if along_tool else fixed)
         self._twists.acted(source)
         self._streamed(received, self._arms_of(group))
 

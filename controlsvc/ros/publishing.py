@@ -59,7 +59,8 @@ class StatePublisher:
             names = *drawing.joint_names, *self._robot.width_joints.values()
             self._for_control.publish(_joint_state(stamp, names, figures))
         if self._tf and self._tf.heard:
-            self._tf.publish(self._transforms(stamp, drawing.frames, drawing.poses(links)))
+            poses = drawing.poses(links, state.odometry)
+            self._tf.publish(self._transforms(stamp, drawing.frames, poses))
         for group, own in groups.items():
             self._publish_tool(stamp, group, own)
 

@@ -110,6 +110,9 @@ def _bare_model(robot: Robot) -> Model:
 
 def _trees_of(robot: Robot) -> Iterator[tuple[range, slice]]:
     """Each run of groups that shares no joint with a later one, and its joints."""
+    if robot.coordinates:  # which carry all
+        yield range(len(robot.groups)), slice(0, len(robot.joints))
+        return
     first_group = first_joint = end_joint = 0
     for index, group in enumerate(robot.groups):
         end_joint = max(end_joint, group.joints[-1] + 1)

@@ -15,6 +15,7 @@ from controlsvc.control.references.trajectory import Playback, derive_velocities
 from controlsvc.driver import DriveCommand, DriverInfo, Sample
 from controlsvc.link.faults import FaultCode
 from controlsvc.link.requests import Packer
+from controlsvc.link.wheels import driven_rows, for_coordinates
 from controlsvc.mechanics.records import FrameRecord
 from controlsvc.protocol.commands import LoopCommand
 from controlsvc.runtime import intake, rehearsal
@@ -22,6 +23,7 @@ from controlsvc.runtime.assembly import assemble
 from controlsvc.runtime.inspection import Inspection, inspect_motion, inspect_points
 from controlsvc.runtime.requests import Dispatcher
 from controlsvc.runtime.requests.tuning import set_up_springs
+from controlsvc.runtime.rolling.base import RollingBase
 from controlsvc.runtime.supervisor import Supervisor
 from controlsvc.runtime.tick import plan, send, sense
 from controlsvc.runtime.wrists import Wrists
@@ -31,15 +33,19 @@ class Controller:
     """Each tick: fill `sample`, `submit` any requests, `tick`, then send `command`.
 
     `record` is a (1,) array of TICK, of which `sample` and `command` are views. It is reused.
+    On a rolling base they are the drives' own instead, with the wheels for the coordinates.
     """
 
     def __init__(self, robot: Robot, drives: DriverInfo) -> None:
-        self.assembly = assembly = assemble(robot, drives)
+        self.assembly = assembly = assemble(robot, for_coordinates(drives, robot))
         self._cores, self.record = assembly.core.array, assembly.core.record.array
         self.sample = Sample(len(robot.joints), assembly.core.record.sample.array)
         self.command = DriveCommand(len(robot.joints), assembly.core.record.command.array)
         self._solvers = [Solver(tree.barriers) for tree in assembly.trees]
-        self.supervisor, self._packer = Supervisor(assembly), Packer(robot)
+        self.rolling = rolling = RollingBase(assembly, drives) if robot.wheels else None
+        if rolling is not None:
+            self.sample, self.command = rolling.sample, rolling.command
+        self.supervisor, self._packer = Supervisor(assembly, rolling), Packer(robot)
         self.requests = Dispatcher(self.supervisor)
         self._wrists = Wrists(assembly) if robot.settings.sensors else None
         self._settle_at_home()
@@ -57,7 +63,12 @@ class Controller:
 
     def tick(self, time: float, missed_ticks: int) -> None:
         """`time` [s] rises from any origin; `missed_ticks` counts since the start."""
-        alarm = sense(self._cores, time, missed_ticks)
+        if self.rolling is None:
+            alarm = sense(self._cores, time, missed_ticks)
+        else:
+            self.rolling.read(time)
+            sense(self._cores, time, missed_ticks)
+            alarm = self.rolling.watch()
         self.supervisor.step(alarm if self._wrists is None else self._wrists.feel())
         self.act()
 
@@ -65,6 +76,8 @@ class Controller:
         """A simulated arm was put somewhere else, so the next reading is no lie."""
         for tree in self.assembly.trees:
             tree.readings.excused[:] = True
+        if self.rolling is not None:
+            self.rolling.excuse_jump()
 
     def fail(self) -> None:
         """After an exception in `submit` or `tick`: latch a fault, and command a hold."""
@@ -82,12 +95,14 @@ class Controller:
                 if unsolved >> tree & 1:
                     solver.solve()
         send(self._cores)
+        if self.rolling is not None:
+            self.rolling.write()
         if self._wrists is not None:
             self._wrists.report()
 
     def _settle_at_home(self) -> None:
         """Fill in the model's terms, so that a request before the first tick finds some."""
-        self.sample.q = self.assembly.robot.per_joint("home")
+        self.assembly.core.record.sample.q = self.assembly.robot.per_joint("home")
         for tree in range(len(self.assembly.trees)):
             intake.change_model(self._cores, tree)
         sense(self._cores, 0.0, 0)
@@ -99,7 +114,10 @@ class Controller:
 
 def compile_kernels(robot: Robot) -> None:
     """Compile or load every kernel that a tick or a request can call, before a drive is opened."""
-    nothing = (0.0,) * len(robot.joints)
+    nothing = (0.0,) * len(driven_rows(robot))
+    if robot.settings.base is not None:
+        settings = replace(robot.settings, base=replace(robot.settings.base, command="torque"))
+        robot = replace(robot, settings=settings)
     # Only the real drives can tell whether the file's stiffness is stable.
     groups = tuple(replace(group, control=ControlSettings()) for group in robot.named_groups)
     settings = replace(robot.settings, control=ControlSettings())
@@ -123,7 +141,10 @@ def compile_kernels(robot: Robot) -> None:
     intake.trust_again(cores, 0)
     if controller._wrists is not None:
         controller._wrists.feel()
-    controller.supervisor.couplings.compile()
+    if controller.rolling is None:
+        controller.supervisor.couplings.compile()
+    else:
+        controller.tick(0.0, 0)
     if robot.settings.shapes.links:
         _compile_for_shapes(controller)
     intake.keep_inside(cores, 0, np.zeros(3))

@@ -9,6 +9,7 @@ from controlsvc.errors import Refused
 from controlsvc.names import Law, Mode
 from controlsvc.pose import Array
 from controlsvc.runtime.assembly import Assembly, GroupView
+from controlsvc.runtime.goals import is_followed
 from controlsvc.runtime.rehearsal import (
     Rehearsal,
     begin_rehearsal,
@@ -16,6 +17,8 @@ from controlsvc.runtime.rehearsal import (
     tool_collides,
     trajectory_collides,
 )
+
+_PARKED = 1e8  # [kg]: a rolling base stays where it is while an arm moves
 
 
 class Foresight:
@@ -25,6 +28,7 @@ class Foresight:
         self.run = Rehearsal()
         self._groups, self._core = assembly.groups, assembly.core
         self._names, self._task = part_names(assembly.robot), self.run.tasks[0]
+        self._base = np.arange(len(assembly.robot.coordinates))
         self._bits = [sum(1 << joint for joint in group.settings.joints) for group in self._groups]
 
     def begin(self, groups: Sequence[GroupView], touching: bool = False) -> bool:
@@ -57,12 +61,13 @@ class Foresight:
 
     def check_tool(self, group: GroupView, poses: Array) -> None:
         """Straight moves through `poses` (m, 7). A spring may be sent into the table."""
-        if group.index >= len(self._groups):  # an added task has only the barrier
+        if group.index >= len(self._groups) or is_followed(group):  # these have only the barrier
             return
         if not self.begin([group], touching=group.control.law is Law.IMPEDANCE):
             return
         run = self.run
         run.dynamics, run.ends = group.tree.dynamics, group.tree.range
+        run.dynamics.rotors[self._base, self._base] += _PARKED
         self._task.bytes[:] = group.task.bytes
         if tool_collides(run.array, self._core.array, poses):
             line = max(int(np.ceil(run.preview.progress)) - 1, 0)

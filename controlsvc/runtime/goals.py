@@ -64,6 +64,11 @@ def turned_as_now(group: GroupView, goal: Pose) -> Pose:
     return Pose(position=goal.position, quat_xyzw=pose_of(group.control.reference).quat_xyzw)
 
 
+def is_followed(group: GroupView) -> bool:
+    """By a rolling base."""
+    return 0 < group.index == group.core.record.rolling.followed
+
+
 def wall_key(group: GroupView, index: int) -> str:
     """The key under `[limits]` that a wall comes from."""
     wall = group.control.walls.each[index]

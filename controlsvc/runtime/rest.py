@@ -22,7 +22,7 @@ class RestPose:
         arrival = max(group.control.arrival_m for group in robot.groups)
         self.parking_speeds: Array = np.where(prismatic, _PARKING_SPEED[1], _PARKING_SPEED[0])
         self._q = robot.per_joint("rest")
-        self._continuous = robot.per_joint("continuous")
+        self._continuous, self._base = robot.per_joint("continuous"), slice(len(robot.coordinates))
         self._units = np.where(prismatic, _METRES_A_RADIAN, 1.0)
         # No move enters the margin of a joint's limits, so it ends this far from a rest in there.
         short = self._q.clip(lower, upper) - self._q
@@ -32,8 +32,13 @@ class RestPose:
         self._most_speed = np.maximum(ARRIVAL_RATE * slack, _STILL_SPEED * self._units)
 
     def nearest(self, q: Array) -> Array:
-        """(n,): the rest pose, with each continuous joint in the turn that it has in `q`."""
-        return nearest_turn(self._q, q, self._continuous)
+        """(n,): the rest pose, with each continuous joint in the turn that it has in `q`.
+
+        A rolling base rests wherever it is.
+        """
+        rest = nearest_turn(self._q, q, self._continuous)
+        rest[self._base] = q[self._base]
+        return rest
 
     def is_near(self, q: Array) -> bool:
         """Whether the arm may be left to fall from `q`."""

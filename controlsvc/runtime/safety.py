@@ -35,6 +35,7 @@ class Safety:
         self._cause = whole.core.alarm.cause
         self._monitors = list(whole.core.monitors[: len(whole.trees)])
         self._tree_of = [t for t, tree in enumerate(whole.trees) for _ in tree.dynamics.q]
+        self._tree_of += [0] * len(whole.robot.wheels)
 
     def take_alarm(self) -> None:
         """Latch every fault whose cause is present."""

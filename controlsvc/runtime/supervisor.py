@@ -15,6 +15,7 @@ from controlsvc.runtime.assembly import Assembly
 from controlsvc.runtime.couplings import Couplings
 from controlsvc.runtime.descent import Descent
 from controlsvc.runtime.modes import Event
+from controlsvc.runtime.rolling.base import RollingBase
 from controlsvc.runtime.safety import Safety
 from controlsvc.runtime.whole_robot import WholeRobot
 
@@ -27,8 +28,9 @@ _ON_COURSE = MoveStatus.MOVING, MoveStatus.ARRIVED
 
 
 class Supervisor:
-    def __init__(self, assembly: Assembly) -> None:
+    def __init__(self, assembly: Assembly, rolling: RollingBase | None = None) -> None:
         self.whole = whole = WholeRobot(assembly)
+        self.rolling = rolling
         self.descent = Descent(whole)
         self.safety = Safety(whole, self.descent)
         self.couplings = Couplings(whole, self.safety)
@@ -62,6 +64,8 @@ class Supervisor:
             self._added.step()
         if self.couplings.active:
             self.couplings.step()
+        if self.rolling is not None:
+            self.rolling.steer(self._movers)
 
     @property
     def is_busy(self) -> bool:
@@ -74,7 +78,7 @@ class Supervisor:
     @property
     def idle_until(self) -> float:
         """[s]: the time before which `step` does nothing, without an alarm or a request."""
-        each_tick = self._followers, self._added.in_use, self.couplings.active
+        each_tick = self._followers, self._added.in_use, self.couplings.active, self.rolling
         if self.safety.latched or any(each_tick) or self._runs_steps():
             return -math.inf
         return min([mover.idle_until for mover in self._movers])
@@ -134,6 +138,8 @@ class Supervisor:
         self.whole.allowances.end()
         for mover in self.whole.steered:
             finishing = mover.group.control.source is Source.MOVE and not taken_over
+            if self.rolling is not None:  # a base may have any distance to go
+                finishing &= mover.group.index not in (0, self._tick.rolling.followed)
             if mover.mode is not Mode.HOLD and not finishing and not self.ending:
                 mover.halt(MoveStatus.STOPPED)
 

@@ -105,7 +105,7 @@ class WholeRobot:
         return self._trajectories[movers[0].group.index if len(movers) == 1 else -1]
 
     def is_still(self) -> bool:
-        return self.rest.is_still(self.qd)
+        return self.rest.is_still(self.qd) and not self.tick.rolling.coasting
 
     def can_switch_off(self) -> bool:
         return self.robot.settings.brakes or (self.rest.is_near(self.q) and self.is_still())

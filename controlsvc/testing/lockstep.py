@@ -135,7 +135,7 @@ class Lockstep(Arm):
         self._lazy = self._bursts = None
         if fast and not self.robot.named_groups and episodes is None:
             self._lazy = LazyReporter(self.robot, controller.assembly.core.record, self._reporter)
-        if fast and type(driver) is SimDriver and record is None and episodes is None:
+        if fast and type(driver) is SimDriver and not (record or episodes or self.robot.wheels):
             self._bursts = Bursts(controller, driver, self.period)
         self._cameras: Cameras | None = None
         self._journal: Journal | None = None
@@ -354,6 +354,10 @@ class Lockstep(Arm):
         self._periods = 0
         if q is not None:
             self.plant.held = True
+            if (rolling := self.controller.rolling) is not None:
+                count, motors = len(self.robot.coordinates), len(self.robot.wheels)
+                self.plant.place_base(rolling.place(q[:count]))
+                q = np.concatenate((self.plant.q[:motors], q[count:]))
             if hasattr(self.driver, "was_placed"):
                 self.plant.q[:] = q
             else:  # its drives would take a jump for a restart

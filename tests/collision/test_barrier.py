@@ -43,7 +43,7 @@ def down(x, y, z):
 
 
 @pytest.mark.parametrize("seed", range(2))
-@pytest.mark.parametrize("name", sorted(shipped_robots()))
+@pytest.mark.parametrize("name", sorted(shipped_robots().keys() - {"yam_mobile"}))  # tests/rolling
 def test_an_episode_that_aims_at_a_collision(name, seed):
     outcome = episode(name, 100 * len(name) + seed)
     assert outcome.is_safe, outcome

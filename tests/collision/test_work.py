@@ -29,7 +29,7 @@ def refusal_of(arm, send):
 
 
 @PLANTS
-@pytest.mark.parametrize("name", sorted(shipped_robots()))
+@pytest.mark.parametrize("name", sorted(shipped_robots().keys() - {"yam_mobile"}))  # tests/rolling
 def test_it_folds_into_its_rest_pose_and_leaves_it(name, plant):
     arm = Trial(name, plant, "sim").at_home()
     arm.move_home(1.5, rest=True)
@@ -194,12 +194,12 @@ def test_a_detour_that_finds_no_way_says_so_and_holds():
 def test_the_tour_and_the_demo_keep_clear(name):
     robot = shipped(name)
     home, probe = robot.per_joint("home"), Probe(robot)
-    tour = plan_tour(robot, span=1.5, speed=0.8, legs=12)
+    tour = plan_tour(robot, robot.arms[0], span=1.5, speed=0.8, legs=12)
     postures = np.tile(home, (12 * 30, 1))
     legs = np.linspace(tour.postures[:-1], tour.postures[1:], 30)
     postures[:, tour.group.joints] = legs.reshape(len(postures), -1)
     assert probe.distances(postures).min() > 0.002
-    assert demo_share(robot, robot.groups, home) == 1.0
+    assert demo_share(robot, robot.arms, home) == 1.0
 
 
 def test_the_demo_shrinks_to_the_room_that_it_has():

@@ -12,7 +12,7 @@ from controlsvc.robot import shipped_robots
 
 
 @pytest.mark.parametrize("seed", range(4))
-@pytest.mark.parametrize("name", sorted(shipped_robots()))
+@pytest.mark.parametrize("name", sorted(shipped_robots().keys() - {"yam_mobile"}))  # tests/rolling
 def test_hostile_setpoints_break_no_limit(name, seed):
     outcome = episode(name, seed, POSES)
     assert outcome.is_safe, outcome

@@ -21,3 +21,11 @@ def edited(folder, kind, *pairs):
         text = text.replace(old, new)
     (folder / "robot.toml").write_text(text, encoding="utf-8")
     return folder / "robot.toml"
+
+
+def drive(robot, twist, seconds, frame="base"):
+    """Stream vx, vy and the turn to the base."""
+    base, until = robot.group("base"), robot.now() + seconds
+    while robot.now() < until:
+        base.servo_twist([twist[0], twist[1], 0, 0, 0, twist[2]], frame)
+        robot.sleep(0.02)

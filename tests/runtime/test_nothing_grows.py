@@ -9,6 +9,7 @@ import sys
 from contextlib import suppress
 
 import numpy as np
+import pytest
 from numba.core.dispatcher import Dispatcher
 
 from controlsvc import Pose
@@ -85,6 +86,8 @@ def send_every_command(robot):
         arm.drag(arm.state().pose)
         arm.clutch()
         arm.clutch(False)
+    with suppress(Refused):  # it has no base
+        arm.follow_tool("right")
     arm.freedrive()
     arm.stop()
     with suppress(Refused):
@@ -99,12 +102,33 @@ def send_every_command(robot):
     arm.disable(force=True)
 
 
+def send_the_commands_of_a_base(robot):
+    base, arm = robot.group("base"), robot.group("arm")
+    robot.enable()
+    robot.move_home(2.0)
+    base.move_to(Pose(position=[0.02, 0, 0]), relative_to="base")
+    base.servo_joints(base.state().q)
+    base.follow_tool("arm")
+    arm.move_to(Pose(position=[0.1, 0, 0]), relative_to="base")
+    base.servo_twist([0.5, 0, 0, 0, 0, 0], "world")
+    robot.sleep(0.2)
+    robot.driver.faults.silence("rear_left_rolling")
+    robot.sleep(0.1)
+    robot.driver.faults.mend()
+    robot.sleep(0.1)
+    robot.clear_fault()
+    robot.enable()
+    robot.move_home(2.0, rest=True)
+    robot.disable(force=True)
+
+
 def loaded_kernels():
     return sum(len(x.overloads) for x in gc.get_objects() if isinstance(x, Dispatcher))
 
 
-def main():
-    robot = load_robot("yam_bimanual")
+def main(name):
+    robot = load_robot(name)
+    send = send_the_commands_of_a_base if robot.wheels else send_every_command
     compile_kernels(robot)
     arm = Lockstep(robot, EmulatedDriver(robot, DriverOptions(lockstep=True)))
     before, submit, ops = loaded_kernels(), arm.controller.submit, set()
@@ -114,22 +138,23 @@ def main():
         submit(number, command)
 
     arm.controller.submit = noting
-    send_every_command(arm)  # msgspec makes a little garbage when it first meets a type
-    assert ops == set(COMMANDS)
+    send(arm)  # msgspec makes a little garbage when it first meets a type
+    assert robot.wheels or ops == set(COMMANDS)
     gc.collect()
     gc.disable()
-    send_every_command(arm)
+    send(arm)
     arm.shut_down(park=True)
     arm.sleep(0.1)
     assert gc.collect() == 0
     assert loaded_kernels() == before > 0
 
 
-def test_no_command_loads_a_kernel_or_makes_a_reference_cycle():
-    command = [sys.executable, "-m", "tests.runtime.test_nothing_grows"]
+@pytest.mark.parametrize("name", ["yam_bimanual", "yam_mobile"])
+def test_no_command_loads_a_kernel_or_makes_a_reference_cycle(name):
+    command = [sys.executable, "-m", "tests.runtime.test_nothing_grows", name]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1])

@@ -4,7 +4,7 @@ from controlsvc.control.barriers.table import BarrierTable, approach, bound_tool
 from controlsvc.control.task import Task
 from controlsvc.control.walls import Walls, facing
 from controlsvc.jit import kernel
-from controlsvc.mechanics.vectors import ZERO, dot, load
+from controlsvc.mechanics.vectors import ZERO, dot, load, sub
 from controlsvc.names import Limit
 
 _FIRMER = 2.0  # where no law feeds friction forward, and a joint that should give way may stick
@@ -12,7 +12,8 @@ _FIRMER = 2.0  # where no law feeds friction forward, and a joint that should gi
 
 @kernel
 def bound_walls(table: BarrierTable, task: Task, walls: Walls, gain: float, group: int) -> None:
-    velocity, firmness = load(task.twist), gain * (_FIRMER if table.unled else 1.0)
+    velocity = sub(load(task.twist), load(walls.velocity))
+    firmness = gain * (_FIRMER if table.unled else 1.0)
     for i in range(walls.count):
         wall = walls.each[i]
         normal, distance = facing(wall, load(task.position))
@@ -23,3 +24,7 @@ def bound_walls(table: BarrierTable, task: Task, walls: Walls, gain: float, grou
             most -= (across - outward**2) / wall.present_offset
         limit = Limit.TABLE if wall.table else Limit.WORKSPACE
         bound_tool(table, task, (normal, ZERO), most, limit, group)
+        row = table.rows[(table.entries - 1 - table.joints) * table.joints :]
+        for j in range(walls.carriers):
+            table.most[table.entries - 1] += row[j] * table.acceleration[j]
+            row[j] = 0.0

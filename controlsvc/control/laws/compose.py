@@ -63,11 +63,12 @@ def run_laws(
         keep_calm(group.tuning, tuning)
         update_tare(group.press, tasks[g], effort.misjudged)
         group.beyond_ends *= coupled
+        shared = group.activity == Activity.CARTESIAN or group.source == Source.FOLLOW
         for i in range(count):
             group.push[i] = 0.0
             if group.owns[i]:
                 effort.activity[i] = group.activity
-                effort.locked[i] = group.activity != Activity.CARTESIAN
+                effort.locked[i] = not shared
         if group.activity == Activity.CARTESIAN:
             tools |= 1 << g
             continue

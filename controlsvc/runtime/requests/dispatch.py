@@ -9,6 +9,7 @@ from controlsvc.errors import Refused
 from controlsvc.link.requests import HEAD, OPS, fields_of, new_row, readers
 from controlsvc.protocol import commands
 from controlsvc.protocol.commands import NO_SUCH_TASK
+from controlsvc.runtime.requests.base import on_base
 from controlsvc.runtime.supervisor import Supervisor
 
 _Handler = TypeVar("_Handler", bound=Callable[..., None])
@@ -40,6 +41,8 @@ class Dispatcher:
         self.row = new_row()
         self._supervisor, self._head = supervisor, self.row[:HEAD]
         self._ops = [(op, self._bound(op), readers(op, self.row)) for op in OPS]
+        for op, bound, _ in self._ops if supervisor.rolling else ():
+            bound[:] = on_base(supervisor, op, partial(_HANDLERS[op], supervisor), bound)
 
     def take(self) -> None:
         """Act on it from the next tick on, or raise Refused and change nothing."""

@@ -6,9 +6,16 @@ from controlsvc.control.group import Source
 from controlsvc.errors import Refused
 from controlsvc.pose import Array
 from controlsvc.protocol import commands
-from controlsvc.protocol.commands import Frame
+from controlsvc.protocol.commands import Frame, TwistFrame
 from controlsvc.runtime.assembly import GroupView
-from controlsvc.runtime.goals import goal_of, intended_pose, streamed_pose, turned_as_now, wall_key
+from controlsvc.runtime.goals import (
+    goal_of,
+    intended_pose,
+    is_followed,
+    streamed_pose,
+    turned_as_now,
+    wall_key,
+)
 from controlsvc.runtime.intake import (
     accept_chunk,
     accept_setpoint,
@@ -45,7 +52,7 @@ def move_to(
     mover.check(Event.CARTESIAN)
     group = mover.group
     goal = turned_as_now(group, goal_of(group, pose, relative_to, intended_pose))
-    if (beyond := keep_inside(group.core.array, group.index, goal.position.copy())) >= 0:
+    if (beyond := keep_inside(group.core.array, group.index, _carried(group, goal.position))) >= 0:
         raise _beyond(group, "The goal", goal.position, beyond)
     if stop_force is not None:
         check_force(group, "stop_force", stop_force)
@@ -63,7 +70,7 @@ def move_through(
 ) -> None:
     mover.check(Event.CARTESIAN)
     group = mover.group
-    index, wall = first_outside(group.core.array, group.index, poses)
+    index, wall = first_outside(group.core.array, group.index, _carried(group, poses))
     if index >= 0:
         raise _beyond(group, f"poses[{index}] at", poses[index, :3], wall)
     supervisor.whole.foresight.check_tool(group, poses)
@@ -116,7 +123,7 @@ def servo(
 
 
 @handles(commands.ServoTwist)
-def servo_twist(_: Supervisor, mover: Mover, twist: Array, frame: Frame) -> None:
+def servo_twist(_: Supervisor, mover: Mover, twist: Array, frame: TwistFrame) -> None:
     mover.check(Event.CARTESIAN)
     if frame == "tool":
         twist = (twist.reshape(2, 3) @ mover.group.task.rotation.T).ravel()
@@ -135,6 +142,23 @@ def servo_chunk(
     mover.steering.end_press()
     accept_chunk(mover.group.core.array, mover.group.index, times, poses)
     follow_gripper_plan(mover, widths)
+
+
+@handles(commands.FollowTool)
+def follow_tool(_: Supervisor, mover: Mover, arm: str) -> None:
+    raise Refused(
+        "Only a rolling base follows a tool. Send this to the group base of a robot with [base].",
+        code="not_a_base",
+    )
+
+
+def _carried(group: GroupView, places: Array) -> Array:
+    """A copy of positions or poses, for the walls to judge. A base that follows the tool brings
+    those along, so then only the height counts."""
+    places = places.copy()
+    if is_followed(group):
+        places[..., :2] = group.control.reference.position[:2]
+    return places
 
 
 def _beyond(group: GroupView, what: str, position: Array, wall: int) -> Refused:

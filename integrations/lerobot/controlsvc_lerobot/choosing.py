@@ -84,7 +84,7 @@ def _was_out_of_action(episode: Episode) -> bool:
 def _naming(episode: Episode, options: NamingOptions) -> Naming:
     """Unless the groups are named, an arm that leads in `episode` is none, whatever its name."""
     leaders = dict(episode.pairs)
-    others = [g for g in episode.description.groups if not (g in leaders or is_leader(g))]
+    others = [g for g in episode.description.arms if not (g in leaders or is_leader(g))]
     return Naming(episode.description, replace(options, groups=options.groups or others))
 
 

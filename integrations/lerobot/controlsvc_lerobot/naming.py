@@ -184,7 +184,9 @@ def side_of(name: str) -> str:
 def _chosen_groups(robot: Description, wanted: Sequence[str] | None) -> list[Group]:
     if not (wanted or robot.groups):
         return [None]
-    groups = wanted or [name for name in robot.groups if not is_leader(name)]
+    groups = wanted or [name for name in robot.arms if not is_leader(name)]
+    if any(robot.group(name).rolling for name in groups):
+        raise InvalidInput("LeRobot cannot drive a rolling base. Leave it out of `groups`.")
     joints = [joint for name in groups for joint in robot.group(name).joint_names]
     if not groups or len(set(joints)) < len(joints):
         raise InvalidInput(

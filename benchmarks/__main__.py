@@ -15,15 +15,27 @@ def pair(times):
 
 
 def law(figures):
-    peer = min(("on_pinocchio", "on_mujoco"), key=lambda name: figures[name]["median_us"])
-    beside = f"{pair(figures[peer])} {peer[3:]}"
-    yield "Control law", pair(figures["ours"]), beside, f"{figures['speedup']:.1f}× faster", "12×"
+    beside, result = (
+        f"{pair(figures['compiled'])} compiled law",
+        f"{figures['speedup']:.1f}× faster",
+    )
+    yield "The law's terms alone", pair(figures["ours"]), beside, result, ""
+
+
+def requests(figures):
+    for name, label, target in ("tight", "A tick that takes a servo", "1×"), ("cold", "  cold", ""):
+        row = figures[name]
+        beside, result = f"{pair(row['peer'])} compiled law", f"{row['ratio']:.2f}× the time"
+        yield label, pair(row["servo"]), beside, result, target
+    each, slowest = figures["each_us"], figures["slowest"]
+    times = f"{each[slowest]:.0f} µs", f"{each['idle']:.1f} µs an idle tick"
+    yield f"Slowest request: {slowest}", *times, f"{figures['slowest_ratio']:.0f}× the time", "10×"
 
 
 def tick(figures):
-    for name, label, target in ("free", "Whole tick", 0.7), ("limited", "  at a limit", 1.5):
-        ours, beside = figures[name], f"{pair(figures['peer_law'])} peer's law"
-        yield label, pair(ours), beside, f"{ours['ratio']:.2f}× the time", f"{target}×"
+    for name, label in ("free", "A tick without a request"), ("limited", "  at a limit"):
+        ours, beside = figures[name], f"{pair(figures['peer_law'])} compiled law"
+        yield label, pair(ours), beside, f"{ours['ratio']:.2f}× the time", ""
     two, one = figures["two_arms"], f"{pair(figures['one_arm'])} one"
     yield "  two OpenArms", pair(two), one, f"{two['ratio']:.2f}× the time", "2.2×"
 
@@ -115,15 +127,31 @@ def flood(figures):
     yield "Loop under a flood", ours, f"{idle} idle", result, "none"
 
 
+def soak(figures):
+    four = figures["four_arms"]
+    times = f"{four['four_us']:.0f} µs", f"{four['one_us']:.0f} µs one"
+    yield "Four YAMs, with bus work", *times, f"{four['ratio']:.2f}× the time", "4.4×"
+    growth = ", ".join(f"{name} {kb:+} kB" for name, kb in figures["memory_growth_kb"].items())
+    missed = f"{figures['missed_ticks']} missed of {figures['ticks']}"
+    yield "Two arms, recorded and viewed", missed, "", growth, "flat"
+
+
+def first_start(figures):
+    times = f"{figures['ours_s']:.0f} s", f"{figures['peer_s']:.0f} s release 0.1.0"
+    yield "First start", *times, f"{figures['ratio']:.2f}× the time", "0.75×"
+
+
 # Each gives the table's rows for the module of its name.
-QUICK = law, tick, operational_inertia, lateness, latency, damiao, highest_rate, lockstep
-ALL = {rows.__name__: rows for rows in (*QUICK, clearance, learning, minute, records, flood)}
+QUICK = law, tick, requests, clearance, operational_inertia, lateness, latency, damiao
+QUICK += highest_rate, lockstep
+LONG = learning, minute, records, flood, soak, first_start
+ALL = {rows.__name__: rows for rows in (*QUICK, *LONG)}
 
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("names", nargs="*", help=f"only these, of: {', '.join(ALL)}")
-    parser.add_argument("--quick", action="store_true", help="under 45 s, in place of 20 minutes")
+    parser.add_argument("--quick", action="store_true", help="about a minute, in place of 35")
     parser.add_argument("--json", action="store_true", help="print every figure as one object")
     options = parser.parse_args()
     if unknown := set(options.names) - set(ALL):
@@ -147,6 +175,12 @@ def headlines(figures):
     if "tick" in figures:
         found["tick_vs_peer_law"] = figures["tick"]["free"]["ratio"]
         found["tick_with_limits_vs_peer_law"] = figures["tick"]["limited"]["ratio"]
+    if "requests" in figures:
+        found["servo_tick_vs_compiled_peer"] = figures["requests"]["tight"]["ratio"]
+        found["slowest_request_vs_idle_tick"] = figures["requests"]["slowest_ratio"]
+    if "clearance" in figures:
+        found["clearance_tick_vs_compiled_peer"] = figures["clearance"]["panda_8"]["ratio"]
+        found["two_arm_speedup_over_mink"] = 1 / figures["clearance"]["two_arms"]["ratio"]
     return found
 
 

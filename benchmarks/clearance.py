@@ -113,7 +113,7 @@ def measure(quick):
     trials = {f"panda_{count}": among_obstacles(count) for count in (8, 32, 64)}
     trials["two_arms"] = hand_to_hand()
     plays = {"mink": repeater(mink_step(trials["two_arms"]))}
-    plays["compiled_law"] = repeater(law.contenders(law.compiled)["compiled"])
+    plays["compiled_law"] = repeater(law.contenders()["compiled"])
     plays |= {name: replayer(trial, limited=True) for name, trial in trials.items()}
     times = in_turns(plays, 5 if quick else 100)
     for name, trial in trials.items():

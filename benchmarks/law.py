@@ -1,4 +1,7 @@
-"""The 7-joint control law, called from Python, beside Pinocchio + numpy and MuJoCo + numpy.
+"""The terms of a 7-joint control law, called from Python, beside three peers. The strongest is
+`compiled`: Pinocchio, and then one numba call. The other two are mostly numpy's overhead.
+
+Ours is put together here from shipped kernels. It is no tick: `tick` and `requests` time those.
 
 Each goes from q and q̇ to τ = JᵀΛ(a − J̇q̇) + b + 𝒩ᵀτ₀, with a PD on the pose and on the posture,
 for a goal that it keeps. The peers set up all they can beforehand, never form an inverse, and call
@@ -37,7 +40,7 @@ from controlsvc_drivers.plant.as_mjcf import as_mjcf
 KP, KD, POSTURE_KP, POSTURE_KD = 1225.0, 70.0, 50.0, 20.0
 
 
-def contenders(*more):
+def contenders():
     """Each one's law at the same state, as a function without arguments."""
     robot, random = shipped("panda"), np.random.default_rng(0)
     home = robot.per_joint("home")
@@ -45,7 +48,7 @@ def contenders(*more):
     pose = build_model(robot).pose(home)
     # The position, the rotation, and the reference's acceleration plus KD times its twist.
     goal = np.r_[pose.position, pose.rotation.ravel(), random.normal(size=6)]
-    makers = ours, on_pinocchio, on_mujoco, *more
+    makers = ours, compiled, on_pinocchio, on_mujoco
     laws = {law.__name__: law(robot, q, qd, goal, home) for law in makers}
     for name, law in laws.items():
         assert error(law(), laws["ours"]()) < 1e-9, name
@@ -189,13 +192,9 @@ def _torque(mass, bias, jacobian, acceleration, q, qd, home):
     return wrench.dot(jacobian) + mass.dot(posture) + bias
 
 
-def fastest_peer(times):
-    return min(set(times) - {"ours"}, key=lambda name: times[name]["median_us"])
-
-
 def measure(quick):
     times = interleaved(contenders(), 200 if quick else 5000)
-    speedup = times[fastest_peer(times)]["median_us"] / times["ours"]["median_us"]
+    speedup = times["compiled"]["median_us"] / times["ours"]["median_us"]
     return times | {"speedup": speedup}
 
 

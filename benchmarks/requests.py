@@ -2,7 +2,8 @@
 
 A request is timed as the loop takes it, from the packed row on, with the tick that follows. The
 robot is the shipped Panda, with all its shapes. `tight` replays ticks one after the other; `cold`
-sleeps a period and sweeps the caches before each, as a live loop finds them, and the peer likewise.
+sweeps the processor's caches before each, and before each call of the peer. Each kind of request
+is sent to an arm that has just been put back at home, so its own code is rather cold.
 """
 
 import time
@@ -136,7 +137,7 @@ def costs(rounds):
 
 
 def measure(quick):
-    peer = law.contenders(law.compiled)["compiled"]
+    peer = law.contenders()["compiled"]
     tight = in_turns({"servo": servo_replayer(), "peer": repeater(peer)}, 20 if quick else 300)
     chilled = in_turns({"servo": servo_replayer(chill), "peer": cold(peer)}, 2 if quick else 30)
     for times in tight, chilled:

@@ -1,4 +1,4 @@
-"""A whole tick, without a bus, beside the faster peer's bare law; and two arms beside one.
+"""A whole tick, without a bus, beside the compiled peer's bare law; and two arms beside one.
 
 A stretch of a lockstep run is played again and again: the same samples into the same controller.
 Every call is timed, in turns of that length with the peer.
@@ -10,7 +10,6 @@ import numpy as np
 
 from benchmarks import law
 from benchmarks._live import main
-from benchmarks._timing import interleaved
 from benchmarks.scenarios import Trial, shifted, sides
 from controlsvc.figure_eight import FigureEight
 
@@ -79,13 +78,12 @@ def in_turns(plays, rounds):
 
 
 def measure(quick):
-    laws = law.contenders()
     plays = {
         "free": replayer(on_the_figure_eight(), limited=False),
         "limited": replayer(against_a_limit(), limited=True),
         "one_arm": replayer(on_the_figure_eight("openarm"), limited=False),
         "two_arms": replayer(on_the_figure_eight("openarm_bimanual"), limited=False),
-        "peer_law": repeater(laws[law.fastest_peer(interleaved(laws, 50))]),
+        "peer_law": repeater(law.contenders()["compiled"]),
     }
     times = in_turns(plays, 20 if quick else 500)
     for name, beside in ("free", "peer_law"), ("limited", "peer_law"), ("two_arms", "one_arm"):

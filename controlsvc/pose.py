@@ -27,7 +27,7 @@ def as_vector(name: str, values: ArrayLike, length: int) -> Array:
         raise InvalidInput(
             f"{name} must be {length} numbers, but has shape {vector.shape}.", code="wrong_length"
         )
-    if not np.isfinite(vector).all():
+    if not all(map(math.isfinite, vector.tolist())):  # for so few, quicker than numpy
         raise InvalidInput(
             f"{name} must be finite, not {shown(vector.tolist())}.", code="not_finite"
         )
@@ -46,6 +46,28 @@ def check_quaternion(name: str, quat_xyzw: Any) -> float:
     return norm
 
 
+def quaternion_of(rotation: Array) -> list[float]:
+    """x, y, z and w of a (3, 3) that is known to be a rotation."""
+    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = rotation.tolist()
+    # This is 4 q qᵀ. Any row is a multiple of q; the largest loses the fewest digits.
+    outer = (
+        (1 + xx - yy - zz, xy + yx, xz + zx, zy - yz),
+        (xy + yx, 1 - xx + yy - zz, yz + zy, xz - zx),
+        (xz + zx, yz + zy, 1 - xx - yy + zz, yx - xy),
+        (zy - yz, xz - zx, yx - xy, 1 + xx + yy + zz),
+    )
+    diagonal = [outer[i][i] for i in range(4)]
+    row = outer[diagonal.index(max(diagonal))]
+    norm = math.hypot(*row)
+    return [part / norm for part in row]
+
+
+def _checked_rotation(matrix: Array) -> Array:
+    if not (np.allclose(matrix @ matrix.T, np.eye(3), atol=1e-3) and np.linalg.det(matrix) > 0):
+        raise InvalidInput("The upper left 3 by 3 of matrix must be a rotation.")
+    return matrix
+
+
 class Pose:
     """Where a frame is in its parent: `position` (3,) [m] and unit `quat_xyzw` (4,). Immutable.
 
@@ -60,7 +82,7 @@ class Pose:
         self, *, position: ArrayLike = (0, 0, 0), quat_xyzw: ArrayLike = (0, 0, 0, 1)
     ) -> None:
         quaternion = as_vector("quat_xyzw", quat_xyzw, 4)
-        norm = check_quaternion("quat_xyzw", quaternion)
+        norm = check_quaternion("quat_xyzw", quaternion.tolist())
         if abs(norm - 1.0) > 1e-15:  # a unit quaternion keeps its bits, so a copy compares equal
             quaternion /= norm
         self.__setstate__((as_vector("position", position, 3), quaternion))
@@ -81,16 +103,7 @@ class Pose:
         m = np.asarray(matrix, dtype=np.float64)
         if m.shape != (4, 4):
             raise InvalidInput(f"matrix must be 4 by 4, but has shape {m.shape}.")
-        r = m[:3, :3]
-        if not (np.allclose(r @ r.T, np.eye(3), atol=1e-3) and np.linalg.det(r) > 0):
-            raise InvalidInput("The upper left 3 by 3 of matrix must be a rotation.")
-        # This is 4 q qᵀ. Any row is a multiple of q; the largest loses the fewest digits.
-        outer = np.empty((4, 4))
-        outer[:3, :3] = r + r.T + (1 - np.trace(r)) * np.eye(3)
-        outer[3, :3] = outer[:3, 3] = r[2, 1] - r[1, 2], r[0, 2] - r[2, 0], r[1, 0] - r[0, 1]
-        outer[3, 3] = 1 + np.trace(r)
-        row = outer[np.argmax(np.diag(outer))]
-        return cls(position=m[:3, 3], quat_xyzw=row / np.linalg.norm(row))
+        return cls(position=m[:3, 3], quat_xyzw=quaternion_of(_checked_rotation(m[:3, :3])))
 
     @property
     def rotation(self) -> Array:
@@ -121,9 +134,8 @@ class Pose:
 
     def inverse(self) -> "Pose":
         """The parent's pose in this frame."""
-        return Pose(
-            position=-self.position @ self.rotation, quat_xyzw=self.quat_xyzw * (-1, -1, -1, 1)
-        )
+        x, y, z, w = self.quat_xyzw.tolist()
+        return Pose(position=-self.position.dot(self.rotation), quat_xyzw=(-x, -y, -z, w))
 
     def distance_to(self, other: "Pose") -> float:
         """[m] between the two origins."""
@@ -144,7 +156,7 @@ class Pose:
             aw * bz + ax * by - ay * bx + az * bw,
             aw * bw - ax * bx - ay * by - az * bz,
         )
-        return Pose(position=self.position + self.rotation @ other.position, quat_xyzw=product)
+        return Pose(position=self.position + self.rotation.dot(other.position), quat_xyzw=product)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Pose) and self._numbers() == other._numbers()
@@ -162,9 +174,11 @@ class Pose:
         return self.position, self.quat_xyzw
 
     def __setstate__(self, state: tuple[Array, Array]) -> None:
-        for name, array in zip(self.__slots__, state, strict=True):
-            array.flags.writeable = False
-            object.__setattr__(self, name, array)
+        position, quaternion = state
+        position.setflags(write=False)
+        quaternion.setflags(write=False)
+        object.__setattr__(self, "position", position)
+        object.__setattr__(self, "quat_xyzw", quaternion)
 
     def _numbers(self) -> tuple[float, ...]:
         return (*self.position.tolist(), *self.quat_xyzw.tolist())

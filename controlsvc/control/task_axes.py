@@ -40,7 +40,8 @@ class TaskAxes:
         """
         tool = self._flange @ offset
         shift = np.eye(6)
-        shift[:3, 3:] = np.cross(tool.position - self._tool.position, np.eye(3))
+        x, y, z = (tool.position - self._tool.position).tolist()
+        shift[:3, 3:] = (0.0, z, -y), (-z, 0.0, x), (y, -x, 0.0)
         shift[3:, 3:] = tool.rotation.T
         rows = shift[mask != 0]
         mobility = self._mobilities[len(rows) - 1]

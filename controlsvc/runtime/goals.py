@@ -8,7 +8,7 @@ from controlsvc.control.algebra import Placed
 from controlsvc.control.group import Activity, Source
 from controlsvc.control.task import Task
 from controlsvc.errors import Refused
-from controlsvc.pose import Array, Pose
+from controlsvc.pose import Array, Pose, quaternion_of
 from controlsvc.protocol.commands import Frame
 from controlsvc.runtime.assembly import Assembly, GroupView
 from controlsvc.runtime.intake import keep_inside
@@ -21,9 +21,7 @@ def pose_of(record: Placed) -> Pose:
 
 
 def _pose_from(position: Array, rotation: Array) -> Pose:
-    matrix = np.eye(4)
-    matrix[:3, :3], matrix[:3, 3] = rotation, position
-    return Pose.from_matrix(matrix)
+    return Pose(position=position, quat_xyzw=quaternion_of(rotation))
 
 
 def unpacked(numbers: Array) -> Pose:

@@ -1,12 +1,12 @@
 """Which event may lead from which mode to which. Whatever the table lacks is refused."""
 
-from enum import Enum, auto
+from enum import IntEnum, auto
 
 from controlsvc.errors import Refused
 from controlsvc.names import Mode
 
 
-class Event(Enum):
+class Event(IntEnum):  # which hashes as fast as a number does
     ENABLE = auto()
     POWERED = auto()  # every drive is on
     CARTESIAN = auto()

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from controlsvc.pose import Array, Pose
+from controlsvc.pose import Array
 from controlsvc.runtime.assembly import GroupView
 from controlsvc.runtime.goals import unpacked
 from controlsvc.runtime.intake import change_model
@@ -10,10 +10,11 @@ from controlsvc.runtime.intake import change_model
 
 def lifting(group: GroupView, mass: float, center: Array) -> Array:
     """(n,): the torque that carries `mass` at `center`."""
-    in_tool = (unpacked(group.record.tool_offset).inverse() @ Pose(position=center)).position
-    force = -mass * group.core.gravity
-    moment = np.cross(group.task.rotation @ in_tool, force)
-    return np.asarray(np.concatenate((force, moment)) @ group.task.jacobian)
+    offset, task = unpacked(group.record.tool_offset), group.task
+    x, y, z = task.rotation.dot((center - offset.position).dot(offset.rotation)).tolist()
+    fx, fy, fz = (-mass * group.core.gravity).tolist()
+    wrench = fx, fy, fz, y * fz - z * fy, z * fx - x * fz, x * fy - y * fx
+    return np.asarray(np.dot(wrench, task.jacobian))
 
 
 def added_by(group: GroupView, mass: float, center: Array) -> Array:

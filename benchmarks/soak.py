@@ -27,6 +27,11 @@ from controlsvc.service.launch import launch
 from controlsvc.view import serve_view
 
 _ROBOT = "yam_bimanual"
+_FLAGS = (
+    *("--headless", "--no-sandbox", "--enable-unsafe-swiftshader"),
+    "--remote-debugging-port=0",  # without which it would end at once
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+)
 
 
 def view(endpoint):
@@ -43,12 +48,9 @@ def endure(seconds):
         options = "--driver=emulated", f"--record={folder / 'run.mcap'}"
         daemon = stack.enter_context(launch(_ROBOT, *options))
         viewer = stack.enter_context(child(view, daemon.endpoint))
-        flags = "--headless", "--no-sandbox", "--enable-unsafe-swiftshader"
-        command = ["nice", "-n19", browser, *flags, "--remote-debugging-port=0"]
-        command += f"--user-data-dir={folder}", "--disable-background-networking"
-        page = subprocess.Popen(
-            [*command, viewer.stdout.readline().strip()], stderr=subprocess.DEVNULL
-        )
+        command = "nice", "-n19", browser, *_FLAGS, f"--user-data-dir={folder}"
+        url = viewer.stdout.readline().strip()
+        page = subprocess.Popen([*command, url], stderr=subprocess.DEVNULL)
         stack.callback(page.terminate)
         assert viewer.stdout.readline().strip() == "True", "No tab has shown the page."
         robot = stack.enter_context(Client(daemon.endpoint))

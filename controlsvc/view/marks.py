@@ -69,8 +69,9 @@ class Marks:
         limits = msgspec.convert(group.limits, LimitSettings)
         base, table = msgspec.convert(group.base, Offset).pose, limits.table
         self.table = None if table is None else base @ along(table.point, table.normal)
+        self._mount, self._walls = base, None
         if edges := _walls(limits, size):
-            walls = scene.add_line_segments(
+            self._walls = walls = scene.add_line_segments(
                 f"{root}/workspace/walls", np.array(edges), (110, 190, 140), thickness=0.002 * size
             )
             place(walls, base)
@@ -82,6 +83,11 @@ class Marks:
         self._extend_trail(tool, state.time)
         self._show_force(tool, state.external_wrench[:3])
         self._show_inertia(tool, mobility)
+
+    def ride(self, base: Pose) -> None:
+        """Its walls are on a rolling base, which is at `base`."""
+        if self._walls is not None:
+            place(self._walls, base @ self._mount)
 
     def hide_trail(self) -> None:
         self._trail.visible = False

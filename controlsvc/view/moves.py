@@ -50,7 +50,11 @@ def begin_jog(arm: Arm, robot: Description, state: State, jog: Jog) -> None:
 
 
 def begin_move_home(arm: Arm, robot: Description, state: State, rest: bool) -> None:
-    """As `Arm.move_home`, which would wait."""
+    """As `Arm.move_home`, which would wait. A rolling base stays."""
+    if robot.rolling is not None:
+        for name in robot.arms:
+            begin_move_home(arm.group(name), robot.group(name), state.group(name), rest)
+        return
     ends = zip(robot.joint_limits.lower, robot.joint_limits.upper, robot.prismatic, strict=True)
     continuous = [lower is None and upper is None and not slide for lower, upper, slide in ends]
     goal = nearest_turn(robot.rest if rest else robot.home, state.q, continuous)

@@ -202,7 +202,7 @@ class Pilot(Driving):
     def _take_control(self, force: bool) -> None:
         assert self._connect is not None  # or no button is on offer
         self._arm, self._contested = self._connect(), False
-        named = {name: self._arm.group(name) for name in self._robot.groups}
+        named = {name: self._arm.group(name) for name in self._robot.arms}
         self._groups = named or {"": self._arm}
         self._arm.take_control(force=force)
 
@@ -284,7 +284,7 @@ class Pilot(Driving):
             self._busy_at = now
         holding = {name: able and not busy and own.mode == "hold" for name, own in groups.items()}
         self.group_buttons = {
-            name: _group_offer(own, able, holding[name]) for name, own in groups.items()
+            name: _group_offer(groups[name], able, holding[name]) for name in self._groups
         }
         self.buttons = {
             Button.RELEASE: ready,

@@ -27,6 +27,7 @@ def readout(
         group["tool"]["Felt mass"] = f"least {least}, middle {middle}, most {most} kg"
     told["facts"] = {
         **({"Clearance": nearest} if (nearest := clearance(state)) else {}),
+        **({"Base": _base(state.odometry)} if state.odometry is not None else {}),
         "Active limits": ", ".join(state.limits) or "none",
         "Missed ticks": str(state.missed_ticks),
     }
@@ -40,6 +41,11 @@ def recorded_readout(robot: Description, state: State, curves: Mapping[str, Curv
         for name, own in (state.groups or {"": state}).items()
     }
     return {"mode": _mode(state), "groups": groups, "facts": {}}
+
+
+def _base(odometry: Array) -> str:
+    x, y, yaw = odometry.tolist()
+    return f"x {x:.3f} m, y {y:.3f} m, yaw {math.degrees(yaw):.1f}°"
 
 
 def _group(robot: Description, state: State, name: str) -> Readout:

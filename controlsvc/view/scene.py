@@ -21,6 +21,7 @@ from controlsvc.view.meshes import MeshFinder
 from controlsvc.view.placing import along, place
 
 _GREY = (200, 203, 210)
+_FLOOR_M = 8.0  # across, under a robot that rolls
 
 
 class Scene:
@@ -65,18 +66,24 @@ class Scene:
     def update(self, state: State) -> None:
         if not drawable(state):
             return
-        poses = self._urdf.link_poses(self._members.positions(state.q))
+        q, base = state.q, Pose()
+        if self._robot.rolling is not None:  # a differential base's joints do not tell its place
+            own = state.group(self._robot.groups[0])
+            q, base = np.r_[np.zeros(len(own.q)), q[len(own.q) :]], own.pose
+            for marks in self.marks.values():
+                marks.ride(base)
+        poses = self._urdf.link_poses(self._members.positions(q))
         for name, pose in poses.items():
-            place(self._links[name], pose)
+            place(self._links[name], base @ pose)
         self.clearance.update(state)
         try:
-            mass_matrix = self._model.mass_matrix(state.q)
+            mass_matrix = self._model.mass_matrix(q)
         except InvalidInput:  # its loops cannot close there
             return
         for name, own in (state.groups or {"": state}).items():
             tool = self._tools[name]
-            full = self._model.jacobian(state.q, tool)
-            linear = full[:3] + np.cross(full[3:].T, own.pose.position - poses[tool].position).T
+            linear, angular = base.rotation @ self._model.jacobian(q, tool).reshape(2, 3, -1)
+            linear += np.cross(angular.T, own.pose.position - (base @ poses[tool]).position).T
             self.marks[name].update(own, linear @ np.linalg.solve(mass_matrix, linear.T))
 
     def _add_link(self, path: str, name: str) -> viser.FrameHandle:
@@ -125,7 +132,7 @@ class Scene:
         for table in (marks.table for marks in self.marks.values() if marks.table):
             normal = table.rotation[:, 2]
             planes.setdefault(tuple(np.round([*normal, normal @ table.position], 4)), table)
-        width = 2 * math.ceil(15 * self.size) / 10
+        width = _FLOOR_M if self._robot.rolling else 2 * math.ceil(15 * self.size) / 10
         for i, table in enumerate(planes.values() or [Pose()]):
             grid = self._scene.add_grid(
                 f"/table{i}",

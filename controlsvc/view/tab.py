@@ -87,7 +87,7 @@ class Tab(threading.Thread):
         self._actions: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._handles = {
             group: self._add_handle(page, f"/handle{i}" if group else "/handle", group)
-            for i, group in enumerate(feed.robot.groups or ("",))
+            for i, group in enumerate(feed.robot.arms or ("",))
         }
         # Unseen controls carry these: a script for each beat would have the scene drawn anew.
         self._beat = page.gui.add_text("beat", "", visible=False)
@@ -153,6 +153,7 @@ class Tab(threading.Thread):
             "groups": [
                 {"name": name, "joints": own.joint_names, "gripper": own.gripper is not None}
                 for name, own in (robot.by_group or {"": robot}).items()
+                if own.rolling is None
             ],
             "places": [[button.value for button in each] for each in self._pilot.places],
             "pendant": self._has_pendant,

@@ -25,6 +25,7 @@ from controlsvc.view.traces import LiveTraces
 _FRAME_S, _UNWATCHED_FRAME_S = 1 / 30, 0.25
 _READOUT_S = 0.15
 _RELOAD_S = 3.0
+_ROOM_TO_ROLL = 2.2
 
 
 class Viewer:
@@ -108,6 +109,8 @@ class Viewer:
         if self._feed.robot.groups:  # from farther off, so that every handle is in sight
             look_at = self._scene.box.mean(axis=0)
             position = look_at + math.dist(*self._scene.box) * np.array([1.9, 0.5, 0.75])
+        if self._feed.robot.rolling:  # and the floor that it drives on
+            position = look_at + _ROOM_TO_ROLL * (position - look_at)
         server.initial_camera.position, server.initial_camera.look_at = position, look_at
         server.initial_camera.fov = 0.7
         # Without a graphics card, as on most controller PCs, these cost more than all the rest.

@@ -5,6 +5,7 @@ import pytest
 
 from benchmarks import rolling
 from controlsvc import Pose
+from controlsvc.errors import Refused
 from tests.rolling.robots import drive
 
 
@@ -53,6 +54,17 @@ def test_a_wheel_that_lies_is_named_and_the_arm_holds(at_home, lie):
     assert state.rolling.braked
     assert_braked(robot, watch, within=0.3)
     assert abs(robot.plant.q[8:] - posture).max() < 0.01
+
+
+def test_a_differential_base_finds_a_dead_encoder_though_no_wheel_contradicts_it(at_home):
+    robot = at_home("differential", "mujoco")
+    watch = rolling.Watch(robot)
+    rolling.Liar(robot, 0, rolling.LIES["dead"])
+    with pytest.raises(Refused):
+        drive(robot, (0.4, 0.0, 0.0), 2.0)
+    robot.sleep(1.0)
+    assert (robot.state().fault.code, robot.state().fault.joint) == ("wheel_stuck", "left_rolling")
+    assert_braked(robot, watch, within=0.15)
 
 
 def test_one_wild_reading_is_passed_over(at_home):

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 from benchmarks import rolling
 from controlsvc import Pose
-from controlsvc.errors import Refused
+from controlsvc.errors import MoveFailed, Refused
 from controlsvc.shapes import Box
 from controlsvc.testing import Lockstep
 from tests.rolling.robots import FILES, ROOT, drive, edited
@@ -160,6 +160,16 @@ def test_the_body_stops_short_of_an_obstacle(at_home, kind):
     back = robot.plant.base_coordinates[1] - robot.robot.settings.base.size_m[0] / 2
     assert -1.0 < back < -0.98
     assert robot.state().fault is None
+
+
+def test_a_tool_that_leads_the_base_into_an_obstacle_is_blocked_with_no_fault(at_home):
+    robot = at_home(plant="rough")
+    robot.group("base").follow_tool("arm")
+    robot.set_obstacles([Box((1.0, 0, 0.15), (0.2, 1.0, 0.3))])
+    with pytest.raises(MoveFailed) as caught:
+        robot.group("arm").move_to(Pose(position=(1.2, 0, 0)), relative_to="base")
+    assert caught.value.code == "blocked"
+    assert 0.88 < robot.plant.base_coordinates[0] + 0.26 < 0.9
 
 
 def test_homing_parking_and_switching_off_leave_the_base_where_it_is(at_home):

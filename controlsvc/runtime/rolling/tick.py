@@ -28,6 +28,7 @@ from controlsvc.mechanics.vectors import (
     sub,
 )
 from controlsvc.mechanics.wheels import base_wrench
+from controlsvc.names import Limit
 from controlsvc.runtime.bracing import is_steered
 from controlsvc.runtime.core import Core
 from controlsvc.runtime.rolling.course import advance_course, twist_for_tool
@@ -63,7 +64,8 @@ def read_wheels(cores: Rows[Core], bases: Rows[Base], now: float) -> None:
         base.traction.freed, base.traction.braked = 0, False
     checked = tree.observer.present[0] != 0
     wanted = in_own_axes(base, tree.joint_reference.qd, tree.dynamics.q[last])
-    update_odometry(base, now, checked, wanted, tree.tuning)
+    held = core.record.limits[Limit.CLEARANCE.value] != 0  # by the barrier, so no wheel is stuck
+    update_odometry(base, now, checked, ZERO if held else wanted, tree.tuning)
     sample.q[0], sample.q[1] = state.pose[0] if count == 3 else state.travel, state.pose[1]
     sample.q[last] = state.pose[2]
     store_coordinates(base, load(state.twist), state.pose[2], sample.qd)

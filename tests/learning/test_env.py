@@ -415,3 +415,8 @@ def test_cameras(backend, check):
     options = {"cwd": ROOT, "env": os.environ | {"MUJOCO_GL": backend}, "text": True}
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, **options)
     assert result.returncode == 0, result.stderr
+
+
+def test_a_robot_that_rolls_is_refused():
+    with pytest.raises(InvalidInput, match="rolling base"):
+        Reach("yam_mobile")

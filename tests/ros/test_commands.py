@@ -389,3 +389,12 @@ def test_a_flood_of_refusals_makes_a_few_lines_that_count_them_all(caplog):
         "Refused 5000 more on target_pose: wrong_frame: No\\n10000.",
         "Refused 1999 more on target_pose: wrong_frame: No\\n11999.",
     ]
+
+
+@pytest.mark.parametrize(("frame", "way"), [("odom", [1, 0]), ("base_body", [0, 1])])
+def test_a_rolling_base_takes_a_twist_in_the_world_or_in_its_own_axes(frame, way):
+    rig = Rig("yam_mobile")
+    rig.arm.reset([0.0, 0.0, math.pi / 2, *rig.arm.describe().home[3:]])
+    rig.stream(1.0, ("base/target_twist", ros.twist(frame, [0.2, 0, 0])))
+    assert not rig.refused
+    assert rig.arm.plant.base_velocity[:2] == pytest.approx(0.2 * np.array(way), abs=0.01)

@@ -51,7 +51,7 @@ def test_every_field_of_every_tick_comes_back_exactly(run):
     record = load_record(path)
     kept = ticks[(ticks["tick"] < 200) | (ticks["tick"] >= 210)]
     for name, original in leaves(kept):
-        if name.startswith(("sample_wrench", "sample_input")):  # this robot has no such device
+        if name.startswith(("sample_wrench", "sample_input", "rolling_")):  # it has no such part
             assert name not in record.arrays
             assert not original.any(), name
             continue

@@ -9,7 +9,8 @@ from concurrent.futures import ProcessPoolExecutor
 from benchmarks.collisions.episode import Outcome, episode
 from controlsvc.robot import shipped_robots
 
-NAMES = sorted(shipped_robots().keys() - {"yam_mobile", "yam_teleop"})  # which have their own
+# The others have campaigns of their own.
+NAMES = sorted(shipped_robots().keys() - {"delta", "yam_mobile", "yam_teleop"})
 
 
 def robot_of(seed: int) -> str:

@@ -16,7 +16,8 @@ from controlsvc.robot import shipped_robots
 
 
 def main(episodes: int = 1000, first_seed: int = 0, geared: bool = False) -> int:
-    names = sorted(shipped_robots().keys() - {"yam_mobile", "yam_teleop"})  # which have their own
+    # The others have campaigns of their own.
+    names = sorted(shipped_robots().keys() - {"delta", "yam_mobile", "yam_teleop"})
     outcomes: dict[str, list[Outcome]] = {name: [] for name in names}
     seeds = range(first_seed, first_seed + episodes)
     robots = [names[seed // 2 % len(names)] for seed in seeds]

@@ -43,7 +43,8 @@ def down(x, y, z):
 
 
 @pytest.mark.parametrize("seed", range(2))
-@pytest.mark.parametrize("name", sorted(shipped_robots().keys() - {"yam_mobile"}))  # tests/rolling
+# The delta has no shapes, and tests/rolling has the base.
+@pytest.mark.parametrize("name", sorted(shipped_robots().keys() - {"delta", "yam_mobile"}))
 def test_an_episode_that_aims_at_a_collision(name, seed):
     outcome = episode(name, 100 * len(name) + seed)
     assert outcome.is_safe, outcome

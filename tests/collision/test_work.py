@@ -190,7 +190,7 @@ def test_a_detour_that_finds_no_way_says_so_and_holds():
     assert state.q == pytest.approx(q, abs=0.005)
 
 
-@pytest.mark.parametrize("name", sorted(shipped_robots()))
+@pytest.mark.parametrize("name", sorted(shipped_robots().keys() - {"delta"}))  # it has no shapes
 def test_the_tour_and_the_demo_keep_clear(name):
     robot = shipped(name)
     home, probe = robot.per_joint("home"), Probe(robot)

@@ -7,7 +7,8 @@ from controlsvc.collision.probe import Probe
 from controlsvc.robot import load_robot, shipped_robots
 from tests.commissioning.shapes import truth
 
-WITH_A_URDF = [n for n, path in shipped_robots().items() if path.with_suffix(".urdf").exists()]
+OPEN = {name: path for name, path in shipped_robots().items() if name != "delta"}  # of no loops
+WITH_A_URDF = [name for name, path in OPEN.items() if path.with_suffix(".urdf").exists()]
 PANDA_LINKS = {"link0": "base", "hand": "tool", "leftfinger": "tool", "rightfinger": "tool"}
 # They lie against each other at a joint between them, or at a mechanical stop.
 BUILT_TO_TOUCH = {"yam": [("base", "link2")], "puma560": [("link4", "link6")]}
@@ -46,7 +47,7 @@ def test_the_pandas_shapes_enclose_frankas_meshes(width):
         assert truth.left_out(points, links[ours(link)], pose, width) < truth.TOLERANCE, link
 
 
-@pytest.mark.parametrize("name", shipped_robots())
+@pytest.mark.parametrize("name", OPEN)
 def test_home_is_well_clear(name):
     robot = load_robot(name)
     assert (

@@ -1,4 +1,9 @@
-"""The tables of docs/force-sensors.md. Lockstep on the geared plant, so they repeat."""
+"""Force control, for docs/performance.md. Lockstep on the geared plant, so the figures repeat.
+
+The arm presses with 10 N through the emulated drives and sensor, and slides 10 cm in 2 s with a
+friction coefficient of 0.3. The true gears and a load_friction of 0.25 are declared, and the masses
+are 10 % wrong. The gains were chosen in another posture and direction.
+"""
 
 import math
 import sys

@@ -1,4 +1,4 @@
-"""The tables of docs/gears.md: the true tool on the geared plant, through the emulated drives.
+"""For docs/performance.md: the true tool on the geared plant, through the emulated drives.
 
 python -m benchmarks.gears [SEED]
 

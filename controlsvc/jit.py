@@ -24,7 +24,7 @@ _OPTIONS = {
     "fastmath": {"contract"},
     "no_cfunc_wrapper": True,
     # numba's only switch for its runtime, which allocates for each array that Python passes and
-    # counts references to each view. docs/realtime.md has the cost.
+    # counts references to each view. That made a tick about 5 % slower.
     "_nrt": False,
 }
 _extending: Any = extending  # it has no types

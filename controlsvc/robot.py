@@ -1,4 +1,4 @@
-"""Loading a robot, and the model that its files describe. See docs/robot-file.md."""
+"""Loading a robot, and the model that its files describe. See docs/reference/robot-file.md."""
 
 import os
 import shlex

@@ -1,4 +1,4 @@
-"""The shapes of obstacles, and of what a gripper holds. See docs/collision.md.
+"""The shapes of obstacles, and of what a gripper holds. See docs/reference/collisions.md.
 
 Lengths are metres. An obstacle is given in the robot's frame, and may have a `velocity` [m/s].
 Any sequence of numbers will do for a vector; the command that takes a shape checks it.

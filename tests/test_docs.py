@@ -7,6 +7,7 @@ import pytest
 from controlsvc.config.control import ControlSettings, LimitSettings
 from controlsvc.runtime.reactions import REACTIONS
 from controlsvc.testing import Lockstep
+from tests.manual import programs
 
 ROOT = Path(__file__).parents[1]
 PAGES = [
@@ -40,7 +41,7 @@ def test_every_link_leads_somewhere_and_every_page_is_linked():
 
 
 @pytest.mark.parametrize(
-    ("page", "table"), [("tuning", ControlSettings), ("safety", LimitSettings)]
+    ("page", "table"), [("reference/robot-file", ControlSettings), ("safety", LimitSettings)]
 )
 def test_every_key_is_explained(page, table):
     for field in msgspec.structs.fields(table):
@@ -51,17 +52,43 @@ def test_every_faults_reaction_is_explained():
     assert [f for f in REACTIONS if f"`{f.name.lower()}`" not in text("docs/safety.md")] == []
 
 
-@pytest.mark.parametrize(("page", "rise"), [("README.md", 0.1), ("docs/concepts.md", -0.05)])
-def test_the_first_programs_move_the_tool(page, rise, monkeypatch):
-    monkeypatch.setattr("controlsvc.Client", lambda: Lockstep("panda"))
+def test_the_manual_is_short():
+    assert sum(len(text(page).split()) for page in [PAGES[0], *ROOT.glob("docs/**/*.md")]) < 32_000
+
+
+def test_every_page_that_the_source_names_exists():
+    folders = ["benchmarks", "controlsvc", "deploy", "drivers", "examples", "robots", "tools"]
+    named = {
+        name
+        for folder in folders
+        for path in (ROOT / folder).rglob("*")
+        if path.is_file() and path.suffix in ("", ".py", ".sh", ".toml")
+        for name in re.findall(r"\bdocs/[\w/-]+\.md", text(path))
+    }
+    assert len(named) > 10
+    assert [name for name in named if not (ROOT / name).exists()] == []
+
+
+def test_the_readmes_program_lifts_both_tools(monkeypatch):
+    robot, at_home = Lockstep("yam_bimanual"), Lockstep("yam_bimanual")
+    monkeypatch.setattr("controlsvc.Client", lambda: robot)
+    exec(programs("../README.md")[0], {})
+    at_home.enable()
+    start, end = at_home.move_home(), robot.state()
+    for side in "left", "right":
+        rise = end.group(side).pose.position - start.group(side).pose.position
+        assert rise == pytest.approx([0, 0, 0.1], abs=0.002)
+
+
+def test_the_first_test_moves_the_tool():
     names = {}
-    exec(re.search(r"```python\n(.*?)```", text(page), re.DOTALL)[1], names)
+    exec(programs("start.md")[0], names)
     start, end = (arm.state().pose.position[2] for arm in (Lockstep("panda"), names["arm"]))
-    assert end - start == pytest.approx(rise, abs=0.002)
+    assert end - start == pytest.approx(-0.05, abs=0.002)
 
 
 def test_the_page_on_teleoperation_couples_a_pair(capsys):
-    exec(re.search(r"```python\n(.*?)```", text("docs/teleoperation.md"), re.DOTALL)[1], {})
+    exec(programs("teleoperate.md")[0], {})
     assert capsys.readouterr().out == "coupled\n"
 
 

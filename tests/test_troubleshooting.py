@@ -6,16 +6,13 @@ import re
 from controlsvc.link.faults import FaultCode
 from controlsvc.link.tick import MoveStatus
 from controlsvc.records import load_record
+from tests.manual import page
 from tests.records.recording import recorded
 from tests.sensors.files import WRIST, yam_file
 from tests.service.live import ROOT
 
 # The defaults of classes that are always raised with a code of their own.
 NEVER_SEEN = {"error", "refused", "move_failed"}
-
-
-def page(name):
-    return (ROOT / "docs" / name).read_text(encoding="utf-8")
 
 
 def first_column(text):
@@ -45,20 +42,19 @@ def codes_in_source():
 
 
 def test_every_code_has_a_row_and_every_row_a_code():
-    text = page("troubleshooting.md")
     faults = {fault.name.lower() for fault in FaultCode} - {"none"}
-    assert first_column(text.partition("## Faults")[2].partition("\n## ")[0]) == faults
+    assert first_column(page("safety.md", "Faults")) == faults
 
     endings = {status.name.lower() for status in MoveStatus}
     endings -= {"none", "moving", "arrived", "contact"}
-    listed = first_column(text.partition("## Faults")[2])
+    listed = first_column(page("troubleshooting.md", "Codes")) | faults
 
     assert listed == codes_in_source() | faults | endings
 
 
 def test_every_command_is_on_the_commands_page():
     for path in ROOT.glob("controlsvc/cli/[!_]*.py"):
-        assert f"`{path.stem.replace('_', '-')}`" in page("commands.md")
+        assert f"`{path.stem.replace('_', '-')}`" in page("reference/commands.md")
 
 
 def test_the_records_page_lists_every_field_and_its_example_runs(tmp_path, monkeypatch, capsys):
@@ -66,7 +62,7 @@ def test_the_records_page_lists_every_field_and_its_example_runs(tmp_path, monke
     with recorded("run.mcap", yam_file(tmp_path, WRIST + 'family = "ati"'), "emulated") as arm:
         arm.enable()
         arm.sleep(0.1)
-    text = page("records.md")
+    text = page("reference/records.md")
     fields = first_column(text.partition("| Fields |")[2].partition("\n## ")[0])
     assert fields == set(load_record("run.mcap").arrays)
     exec(re.search(r"```python\n(.*?)```", text, re.DOTALL)[1], {})

@@ -1,6 +1,9 @@
 """Seeded episodes of commands that aim at a collision, judged by the true geometry.
 
 python -m benchmarks.collisions [EPISODES] [FIRST_SEED]
+
+coal judges every 8 ms, leaving out solids that overlap at home and two wrists that are drawn
+nested. Fingers may be up to 2 mm below the table.
 """
 
 import sys

@@ -1,1 +1,1 @@
-"""A simulated hand on a leader: what docs/teleoperation.md reports and the tests assert on."""
+"""A simulated hand on a leader: what docs/performance.md reports and the tests assert on."""

@@ -1,9 +1,9 @@
-"""The tables of docs/teleoperation.md: a simulated hand on the leader, through the emulated drives.
+"""The tables of docs/performance.md: a simulated hand on the leader, through the emulated drives.
 
 python -m benchmarks.teleoperation [SEED] [ROBOT ...]
 
 Lockstep on MuJoCo, so they repeat. The seed draws the posture, and the directions of the swings
-and of the walls.
+and of the walls. The hand is 1 kg on 1,000 N/m; a loose one is 0.3 kg on 100 N/m.
 """
 
 import sys

@@ -3,7 +3,7 @@
 python -m benchmarks.teleoperation.hostile [EPISODES] [FIRST_SEED]
 
 The followers are judged by their true geometry and joints. The leaders are not: a hand can
-overpower them.
+overpower them. Fingertips may be 2 mm below the table, or 7 mm on the geared plant.
 """
 
 import sys

@@ -69,7 +69,7 @@ def model(robot: Robot) -> Iterator[Finding]:
 
 def buses(robot: Robot, devices: dict[str, str]) -> Iterator[Finding]:
     if not any(joint.drive for joint in driven_robot(robot).joints):
-        remedy = "For a real arm, add [buses.NAME] and each joint's drive: see docs/hardware.md."
+        remedy = "For a real arm, add [buses.NAME] and each joint's drive: see docs/bring-up.md."
         yield Finding("buses", "warning", "it has no drives, so it can only be simulated", remedy)
         return
     try:

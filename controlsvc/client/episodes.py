@@ -1,4 +1,4 @@
-"""An arm's methods for recording episodes. See docs/episodes.md."""
+"""An arm's methods for recording episodes. See docs/reference/records.md."""
 
 import time
 

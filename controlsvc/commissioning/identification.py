@@ -31,7 +31,7 @@ _GEAR_FIGURES = {  # and how to measure each by hand
     "gear_stiffness": "Hold the joint, hang a weight on its link, and divide the weight's torque "
     "by the angle that the link gives, less what the encoder moves.",
     "backlash": "Hold the joint where no weight loads it, and rock its link gently against a dial "
-    "gauge. docs/identify.md has both methods.",
+    "gauge. docs/bring-up.md has both methods.",
 }
 _NOTABLE_GAIN = 0.03
 _PARTS_OF_A_LOG = 24  # which stand for a tour's legs

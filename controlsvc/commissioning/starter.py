@@ -78,7 +78,7 @@ def starter_file(robot: Robot, destination: Path, start: Start) -> tuple[str, li
             torques[index] = max(torque, torques.get(index, torque))
     out.comment(
         f"Settle each line marked {MARK} before you power the arm. Units are SI, on the joint\n"
-        "side. docs/bring-up.md gives the steps, and docs/robot-file.md every key."
+        "side. docs/bring-up.md gives the steps, and docs/reference/robot-file.md every key."
     )
     for warning in dict.fromkeys(warning for chain in chains for warning in chain.warnings):
         out.comment(f"{MARK}, in the URDF: {warning}")

@@ -1,4 +1,4 @@
-"""The `[base]` table: a rolling base that carries the groups. See docs/rolling-bases.md.
+"""The `[base]` table: a rolling base that carries the groups. See docs/reference/rolling-bases.md.
 
 The base's frame has its origin on the floor, x forward and z up. A differential base has it midway
 between its wheels.

@@ -18,7 +18,7 @@ def max_bandwidth(rate_hz: float) -> float:
 
 
 class ControlSettings(Table, frozen=True, kw_only=True):
-    """`[control]`. docs/tuning.md explains each key."""
+    """`[control]`. docs/reference/robot-file.md explains each key."""
 
     law: LawName = "full"
     axes: Annotated[tuple[Axis, ...], msgspec.Meta(min_length=1)] | None = None

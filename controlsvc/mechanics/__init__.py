@@ -1,4 +1,4 @@
-"""Kinematics and dynamics of chains, trees and loops of rigid links. See docs/mechanics.md."""
+"""Kinematics and dynamics of rigid chains, trees and loops. See docs/reference/mechanics.md."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

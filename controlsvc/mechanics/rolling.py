@@ -1,4 +1,4 @@
-"""Rolling bases for the library: on driven wheels, and like a car. See docs/mechanics.md."""
+"""Rolling bases: on driven wheels, and like a car. See docs/reference/mechanics.md."""
 
 import math
 from dataclasses import dataclass

@@ -133,7 +133,7 @@ class EpisodeState(msgspec.Struct, frozen=True, kw_only=True):
     running: bool
     number: int | None = None
     duration: float = 0.0  # [s]
-    ending: str | None = None  # docs/episodes.md lists them
+    ending: str | None = None  # docs/reference/records.md lists them
     trouble: str | None = None  # with the disk: the cause and the remedy
     trouble_code: str | None = None
 

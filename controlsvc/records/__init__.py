@@ -1,4 +1,4 @@
-"""MCAP records of a run: every tick, every request and the robot. See docs/records.md."""
+"""MCAP records of a run: every tick, every request and the robot. See docs/reference/records.md."""
 
 from controlsvc.records.episode_notes import Mark
 from controlsvc.records.episodes import Episode, EpisodeInfo, list_episodes, read_episode

@@ -1,4 +1,4 @@
-"""Reads episodes, for a dataset's converter or for training. See docs/episodes.md."""
+"""Reads episodes, for a dataset's converter or for training. See docs/reference/records.md."""
 
 import os
 from collections.abc import Iterable
@@ -31,7 +31,7 @@ class EpisodeInfo:
     started: datetime | None = None  # by the wall clock, in UTC; None if the file is unreadable
     duration: float = 0.0  # [s]
     success: bool | None = None
-    ending: str  # "ended" if that was asked for; docs/episodes.md lists the others
+    ending: str  # "ended" if that was asked for; docs/reference/records.md lists the others
     fault: str | None = None  # the code of the one that ended it
     marks: tuple[Mark, ...] = ()
     lost_ticks: int = 0  # that ran but were not stored
@@ -47,7 +47,7 @@ class EpisodeInfo:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Episode(EpisodeInfo):
-    """With its ticks. `episode["q"]` is (ticks, joints); docs/records.md lists the fields."""
+    """With its ticks. `episode["q"]` is (ticks, joints); see docs/reference/records.md."""
 
     record: Record
     pairs: tuple[tuple[str, str | None], ...]  # each leader and its follower, as they were coupled

@@ -50,7 +50,7 @@ class Gap(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Record:
-    """A run as arrays. `record["q"]` is (ticks, joints); docs/records.md lists the fields."""
+    """A run as arrays. `record["q"]` is (ticks, joints); see docs/reference/records.md."""
 
     description: Description  # the robot: its name, rate, joint names and limits
     arrays: dict[str, NDArray[Any]]

@@ -1,1 +1,1 @@
-"""A bridge to ROS 2 that needs no ROS, as a client of the daemon. See docs/ros.md."""
+"""A bridge to ROS 2 that needs no ROS, as a client of the daemon. See docs/reference/ros.md."""

@@ -1,4 +1,4 @@
-"""A running daemon's arm in 3D, in a browser. See docs/viewer.md."""
+"""A running daemon's arm in 3D, in a browser. See docs/reference/viewer.md."""
 
 import os
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""Everything that a drive family is written with. docs/writing-a-driver.md walks through one."""
+"""Everything that a drive family is written with. See docs/reference/writing-a-driver.md."""
 
 from controlsvc.config.hardware import BusSettings
 from controlsvc.config.table import Table

@@ -1,4 +1,4 @@
-"""Everything that a family of force sensors is written with. See docs/force-sensors.md."""
+"""What a family of force sensors is written with. See docs/reference/writing-a-driver.md."""
 
 from controlsvc.config.table import Table
 from controlsvc.driver import SensorStatus

@@ -17,7 +17,8 @@ from controlsvc import Client, Pose
 from controlsvc.cli._dashboard import dashboard
 from controlsvc.client import session
 from tests.cli.shell import controlsvc
-from tests.service.live import ROOT, cause_fault, running, take_home, until
+from tests.manual import page
+from tests.service.live import cause_fault, running, take_home, until
 
 COMMAND = [sys.executable, "-m", "controlsvc"]
 
@@ -192,8 +193,8 @@ def test_without_a_daemon_every_command_exits_with_3(monkeypatch, tmp_path):
         assert "controlsvc run" in result.err
 
 
-def test_the_commands_pages_session_runs(arm):
-    page = (ROOT / "docs/commands.md").read_text(encoding="utf-8")
-    for line in page.partition("```sh\n")[2].partition("```")[0].splitlines():
+def test_the_manuals_session_runs(arm):
+    session = page("start.md", "Move an arm").partition("```sh\n")[2].partition("```")[0]
+    for line in session.splitlines():
         controlsvc(*line.split()[1:])
     assert arm.state().mode == "disabled"

@@ -1,4 +1,4 @@
-"""`controlsvc teleop` in a terminal, with real processes; and the commands of docs/dataset.md."""
+"""`controlsvc teleop` in a terminal, with real processes, and the steps of docs/teleoperate.md."""
 
 import fcntl
 import json
@@ -106,7 +106,7 @@ def emulated_buses():
 
 
 def test_the_pages_commands_lead_to_an_episode(endpoint):
-    page = (ROOT / "docs/dataset.md").read_text("utf-8").partition("\n## 6")[0]
+    page = (ROOT / "docs/teleoperate.md").read_text("utf-8").partition("\n## 6")[0]
     lines = "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL)).splitlines()
     simulated, real, recording, listing, plotting = (shlex.split(line)[1:] for line in lines)
     with in_terminal(*simulated) as terminal:

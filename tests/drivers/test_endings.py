@@ -1,4 +1,4 @@
-"""Each family's arm under the real controller. `pytest -sv` prints docs/hardware.md's figures."""
+"""Each family's arm under the real controller. `pytest -sv` prints the manual's figures."""
 
 import math
 from pathlib import Path

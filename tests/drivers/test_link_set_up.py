@@ -115,6 +115,6 @@ def test_the_network_file_has_each_makers_timing_and_no_restart(block, expected)
     ("page", "expected"), [("damiao", [CLASSIC, ENACTIC]), ("moteus", [MJBOTS])]
 )
 def test_the_drives_pages_give_the_same_commands(page, expected):
-    text = (ROOT / f"docs/drives/{page}.md").read_text().replace("\\\n", "")
+    text = (ROOT / f"docs/reference/drives/{page}.md").read_text().replace("\\\n", "")
     commands = re.findall(r"sudo ip link set [^#\n]*", text)
     assert [settings_in(command) for command in commands] == expected

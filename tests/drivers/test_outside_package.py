@@ -1,23 +1,21 @@
-"""The listings of docs/writing-a-driver.md, as someone else's package."""
+"""examples/acme, as someone else's package."""
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-PAGE = Path(__file__).parents[2] / "docs" / "writing-a-driver.md"
+EXAMPLE = Path(__file__).parents[2] / "examples" / "acme"
 
 
-def test_a_package_made_of_the_page_installs_and_passes_both_contracts(tmp_path):
+def test_the_example_package_installs_and_passes_both_contracts(tmp_path):
     source, site, tests = (tmp_path / name for name in ("source", "site", "tests"))
-    listings = re.findall(r"```\w+\n# (\S+)\n(.*?)```", PAGE.read_text(encoding="utf-8"), re.DOTALL)
-    for folder in (source, tests):
-        folder.mkdir()
-    for name, text in listings:
-        (source / name).write_text(text)
-        if name.startswith("test_"):  # apart as well, so that only what is installed is found
-            (tests / name).write_text(text)
+    shutil.copytree(EXAMPLE, source)
+    tests.mkdir()
+    for path in source.glob("test_*.py"):  # apart as well, so that only what is installed is found
+        shutil.copy(path, tests)
 
     def run(*arguments):
         command, env = [sys.executable, "-m", *arguments], os.environ | {"PYTHONPATH": str(site)}

@@ -1,7 +1,5 @@
 """Inputs in every simulated driver, in records, and across a reset."""
 
-import re
-
 import numpy as np
 import pytest
 
@@ -13,6 +11,7 @@ from controlsvc.testing import Lockstep
 from controlsvc_drivers.bench import Bench
 from controlsvc_drivers.emulated import EmulatedDriver
 from tests.inputs.files import ROOT, SAMPLE, lone_yam_with_gello
+from tests.manual import programs
 
 POSE = [0.2, 1.1, 1.0, -0.3, 0.1, -0.2]
 
@@ -74,5 +73,5 @@ def test_emulators_in_their_own_process_serve_them():
 def test_the_pages_program_runs(monkeypatch):
     monkeypatch.chdir(ROOT)
     names = {}
-    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/leaders.md").read_text(), re.S)[1], names)
+    exec(programs("teleoperate.md")[1], names)
     assert names["robot"].state().inputs["gello"].q[0] == pytest.approx(0.2, abs=0.002)

@@ -1,7 +1,6 @@
 """The environments, judged by the true plant."""
 
 import os
-import re
 import subprocess
 import sys
 
@@ -19,6 +18,7 @@ from controlsvc.testing import Lockstep
 from controlsvc_drivers.plant import Surface
 from examples import learn_to_reach
 from tests.learning.runs import fingerprint
+from tests.manual import programs
 from tests.service.live import ROOT, fails_with, running, until
 
 REACH, LIFT = "controlsvc.gym:Reach-v0", "controlsvc.gym:Lift-v0"
@@ -401,10 +401,9 @@ def test_a_daemons_arm_holds_when_the_policy_dies_and_obeys_a_stop_and_a_takeove
 
 def test_the_pages_programs_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    text = (ROOT / "docs/learning.md").read_text(encoding="utf-8")
-    programs = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
-    assert len(programs) == 3
-    for program in programs:
+    found = programs("policy.md", "With Gymnasium")
+    assert len(found) == 3
+    for program in found:
         exec(program, {})
 
 

@@ -8,7 +8,7 @@ from benchmarks import operational_inertia
 from controlsvc import mechanics
 
 ROOT = Path(__file__).parents[2]
-PAGE = (ROOT / "docs/mechanics.md").read_text(encoding="utf-8")
+PAGE = (ROOT / "docs/reference/mechanics.md").read_text(encoding="utf-8")
 
 
 def test_the_pages_examples_run(capsys):

@@ -19,6 +19,7 @@ from controlsvc.records import episode_notes, list_episodes, load_record, read_e
 from controlsvc.records.replay import replay
 from controlsvc.service import episodes
 from controlsvc.testing import Lockstep
+from tests.manual import programs
 from tests.service.live import ROOT, fails_with
 
 ODD_TEXT = '立方体を拾う 🤖 "../x" \x1b[2J\n\x00\u202e'
@@ -366,8 +367,7 @@ def test_the_pages_example_runs(tmp_path, monkeypatch, capsys):
     with Lockstep("yam", episodes="demos") as arm:
         attempt(arm, "pick", success=True)
         attempt(arm, "drop", success=False)
-    text = (ROOT / "docs/episodes.md").read_text(encoding="utf-8")
-    exec(re.search(r"```python\n(.*?)```", text, re.DOTALL)[1], {})
+    exec(programs("reference/records.md", "Episodes")[0], {})
     assert re.fullmatch(r"pick \(\d+, 6\) \[\]\n", capsys.readouterr().out)
 
 

@@ -252,6 +252,6 @@ def test_the_example_ends_with_the_tool_at_its_goal():
 
 
 def test_the_pages_program_drives_the_base():
-    names, page = {}, (ROOT / "docs/rolling-bases.md").read_text(encoding="utf-8")
+    names, page = {}, (ROOT / "docs/reference/rolling-bases.md").read_text(encoding="utf-8")
     exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
     assert_allclose(names["state"].odometry, (1.0, 0.5, 0.0), atol=0.06)

@@ -1,7 +1,6 @@
 """A scene is found, read as MuJoCo reads it, and kept apart from the robot."""
 
 import json
-import re
 import subprocess
 import sys
 
@@ -15,8 +14,9 @@ from controlsvc.robot import load_robot, shipped_robots
 from controlsvc.testing import Lockstep
 from controlsvc_drivers.plant import Payload, Surface
 from tests.cli import shell
+from tests.manual import programs
 from tests.scenes.building import hold, plant_in, scene_file
-from tests.service.live import ROOT, fails_with
+from tests.service.live import fails_with
 
 WORKSHOP = """
 <compiler angle="degree" inertiafromgeom="true" boundmass="0.5" fusestatic="true"/>
@@ -179,6 +179,4 @@ def test_emulate_serves_a_robot_in_a_scene():
 
 
 def test_the_manuals_example_runs():
-    page = (ROOT / "docs/simulation.md").read_text(encoding="utf-8")
-    section = page.partition("### Reading and setting a scene")[2]
-    exec(re.search(r"```python\n(.*?)```", section, re.DOTALL)[1], {})
+    exec(programs("reference/simulation.md", "Scenes")[0], {})

@@ -120,7 +120,7 @@ def test_the_contact_cap_holds_whatever_the_sensor_says(lie, stiffness):
     assert press.fault in (code if code is EITHER else [code])
 
 
-# The aim is 0.5 N on both. docs/force-sensors.md says why the rigid one misses it.
+# The aim is 0.5 N on both. docs/performance.md says why the rigid one misses it.
 @pytest.mark.parametrize(("stiffness", "rms_n"), [(2000.0, 0.5), (math.inf, 1.0)])
 def test_the_force_is_true_through_gears_that_rub(stiffness, rms_n):
     slide = press_and_slide(ready("yam", "ati"), stiffness, (0.06, -0.08, 0.0))

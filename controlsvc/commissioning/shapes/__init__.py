@@ -1,1 +1,1 @@
-"""Collision shapes from the geometry of a robot's description. See docs/shapes.md."""
+"""Collision shapes from the geometry of a robot's description. See docs/reference/collisions.md."""

@@ -36,7 +36,7 @@ class RobotGeometry:
         if not triangles:
             raise ModelError(
                 "No link has a <collision> or a <visual>. Add them, or write the [shapes] table "
-                "by hand: docs/shapes.md shows how."
+                "by hand: docs/reference/collisions.md shows how."
             )
         self.fingers = find_fingers(robot, self.description, triangles)
         triangles |= {name: finger.swept for name, finger in self.fingers.items()}

@@ -1,4 +1,4 @@
-"""LeRobot's own commands, as docs/dataset.md gives them, against a live emulated daemon.
+"""LeRobot's own commands, as the manual gives them, against a live emulated daemon.
 
 `make test-lerobot` runs this. LeRobot is in an environment of its own, so nothing here imports it.
 """
@@ -21,7 +21,10 @@ from tests.service.live import ROOT, running, stall, until
 
 HERE = Path(__file__).parent
 BIN = ROOT / ".venv-lerobot" / "bin"
-SECTION = (ROOT / "docs/dataset.md").read_text().rpartition("\n## ")[2]
+SECTION = "".join(
+    (ROOT / "docs" / page).read_text().split(f"\n## {heading}\n")[1].split("\n## ")[0]
+    for page, heading in [("teleoperate.md", "6. Into LeRobot"), ("policy.md", "With LeRobot")]
+)
 COMMANDS = {
     line.split()[0]: line
     for block in re.findall(r"```\w*\n(.*?)```", SECTION, re.DOTALL)

@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: demo test test-oldest test-socketcan test-lerobot lint bench set-up-base set-up-dev set-up-test
+.PHONY: demo test test-oldest test-socketcan test-lerobot mutate lint bench set-up-base set-up-dev set-up-test
 
 demo: set-up-base
 	$(BIN)/controlsvc demo
@@ -18,6 +18,10 @@ test-socketcan: set-up-dev
 
 test-lerobot: set-up-dev
 	tools/test-lerobot
+
+mutate: set-up-dev
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt mutmut
+	$(BIN)/python tools/mutate.py $(PARTS)
 
 lint: set-up-dev
 	$(BIN)/ruff check .

@@ -67,7 +67,7 @@ def test_nothing_is_sent_without_power_and_enabling_starts_from_the_wanted_torqu
 def test_a_torque_within_the_limits_passes_unchanged():
     gate = Gate()
     assert gate.send((1.5, -0.5)) == [1.5, -0.5]
-    assert (gate.state.at_rate, gate.state.at_torque) == (0, 0)
+    assert (gate.state.at_rate, gate.state.at_torque, gate.state.not_finite) == (0, 0, -1)
     assert gate.drive_side(1) == [0.2, 0.3, 0.0, 1.0]
 
 
@@ -77,16 +77,47 @@ def test_the_limits_that_act_are_named_by_joint():
     assert (gate.state.at_rate, gate.state.at_torque) == (0b01, 0b10)
 
 
-def test_a_stall_allows_no_bigger_step():
+@pytest.mark.parametrize("way", [-1.0, 1.0])
+def test_a_limit_is_named_for_each_joint_and_only_while_it_acts(way):
+    gate = Gate((7.0 * way, 7.0 * way))
+    for wanted, named in (50.0, (0b11, 0)), (50.0, (0, 0b11)), (9.0, (0, 0)):
+        gate.send((wanted * way, wanted * way))
+        assert (gate.state.at_rate, gate.state.at_torque) == named
+
+
+def test_switching_off_leaves_nothing_in_the_drives():
+    gate = Gate((3.0, 3.0))
+    gate.send((3.0, 3.0), present=(1, 0))
+    assert gate.send((50.0, -50.0), power=False) == [0, 0]
+    assert gate.drive_side(0)[1:] == gate.drive_side(1)[1:] == [0, 0, 0]
+    assert gate.state.sent.tolist() == [LIMIT, -LIMIT]
+
+
+def test_a_drive_is_told_where_its_encoder_is_across_the_gears():
+    gate = Gate()
+    gate.arm.windup, gate.arm.windup_rate = 0.01, 0.1
+    gate.send((0.0, 0.0))
+    assert gate.drive_side(0)[:2] == pytest.approx([0.11, 0.4])
+
+
+def test_a_stall_allows_no_bigger_step_and_an_early_tick_a_smaller_one():
     assert Gate().send((9.0, 9.0), dt=0.05) == [STEP, STEP]
+    assert Gate().send((9.0, 9.0), dt=PERIOD / 2) == [STEP / 2, STEP / 2]
 
 
-@pytest.mark.parametrize(("dt", "balance", "reached"), [(0.05, 1.0, 1.0), (0.002, -50.0, 5.0)])
-def test_a_torque_may_be_withdrawn_by_what_the_time_allows_and_no_further(dt, balance, reached):
-    gate = Gate((9.0, 9.0))
+@pytest.mark.parametrize("way", [-1.0, 1.0])
+@pytest.mark.parametrize(
+    ("dt", "balance", "reached"),
+    [(0.05, 1.0, 1.0), (0.002, -50.0, 5.0), (0.05, -50.0, -LIMIT), (0.05, 50.0, 7.0)],
+)
+def test_a_torque_may_be_withdrawn_by_what_the_time_allows_and_no_further(
+    dt, balance, reached, way
+):
+    gate = Gate((9.0 * way, 9.0 * way))
     call(kernels.open_gate, gate.state, gate.tuning, 2, dt)
-    call(kernels.let_withdraw, gate.state, gate.tuning, 0, balance, dt)
-    assert (gate.state.least[:2].tolist(), gate.state.most[0]) == ([reached, 7.0], LIMIT)
+    call(kernels.let_withdraw, gate.state, gate.tuning, 0, balance * way, dt)
+    allowed = np.sort(way * np.c_[gate.state.least, gate.state.most])
+    assert allowed.tolist() == [[reached, LIMIT], [7.0, LIMIT]]
 
 
 def test_the_drives_gains_for_a_slow_loop_and_for_an_encoder_that_lies():
@@ -105,10 +136,11 @@ def test_a_joint_that_is_not_heard_is_held_by_its_drive():
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
 @pytest.mark.parametrize("where", ["torque", "velocity", "position"])
-def test_one_figure_that_is_not_finite_leaves_the_last_torque_and_a_hold(where, bad):
+@pytest.mark.parametrize("joint", [0, 1])
+def test_one_figure_that_is_not_finite_leaves_the_last_torque_and_a_hold(where, bad, joint):
     gate, figures = Gate((3.0, 4.0)), {"torque": [0.0, 0.0], "velocity": [0.0, 0.0]}
-    figures.get(where, gate.arm.q)[1] = bad
-    assert (gate.send(**figures), gate.state.not_finite) == ([3.0, 4.0], 1)
+    figures.get(where, gate.arm.q)[joint] = bad
+    assert (gate.send(**figures), gate.state.not_finite) == ([3.0, 4.0], joint)
     assert (gate.drive_side(0), gate.drive_side(1)) == ([0.1, 0, 80, 5], [0.2, 0, 80, 5])
 
 

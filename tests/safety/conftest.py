@@ -1,0 +1,17 @@
+"""These tests call the safety code directly, and are quick enough to run on each of its mutants."""
+
+import sys
+
+import pytest
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _interpreted():
+    """Run every kernel as plain Python, on views of its records: nothing is compiled."""
+    ours = [m for name, m in sys.modules.items() if name.startswith(("controlsvc", "tests.safety"))]
+    with pytest.MonkeyPatch.context() as patch:
+        for module in ours:
+            for name, value in list(vars(module).items()):
+                if type(value).__name__ == "_Kernel":
+                    patch.setattr(module, name, value.py_func)
+        yield

@@ -1,0 +1,216 @@
+"""What a rolling base's wheels are sent: in control, out of it, and off."""
+
+import numpy as np
+import pytest
+from pytest import approx  # noqa: PT013
+
+from controlsvc.control.tree import Tree
+from controlsvc.layout import JOINTS
+from controlsvc.link.faults import FaultCode
+from controlsvc.mechanics.wheels import MOTORS, add_caster, add_wheel, place_wheels
+from controlsvc.runtime.rolling import traction
+from controlsvc.runtime.rolling.record import Base
+
+PERIOD, RADIUS, TRACK, DAMPING = 0.01, 0.1, 0.5, 2.0
+WAYS = pytest.mark.parametrize("way", [-1.0, 1.0])
+
+
+class Cart:
+    """On a left and a right wheel, or on two casters. No limit is near."""
+
+    def __init__(self, casters=False, by_velocity=False):
+        count, self.coordinates = (4, 3) if casters else (2, 2)
+        self.base = base = Base(sizes={MOTORS: count, JOINTS: count})
+        self.tree = tree = Tree(sizes={JOINTS: self.coordinates})
+        for side in 1, -1:
+            if casters:
+                add_caster(base.wheels, (0.2 * side, 0.3 * side), RADIUS, 0.04, 0.01)
+            else:
+                add_wheel(base.wheels, (0.0, side * TRACK / 2), RADIUS)
+        base.coordinates, base.by_velocity = self.coordinates, by_velocity
+        self.tuning, self.command, self.odometry = base.tuning, base.command, base.odometry
+        for limit in "max_velocity", "max_torque", "max_torque_rate", "max_acceleration":
+            setattr(self.tuning, limit, 1e12)
+        self.tuning.drive_damping, tree.tuning.max_torque = DAMPING, 1e9
+        tree.tuning.period, tree.tuning.longest_step = PERIOD, 3 * PERIOD
+        self.odometry.time, tree.tuning.joint_braking = 5.0, 1.0
+        self.odometry.angles, command = np.linspace(0.4, 1.9, count), base.command
+        self.sent = command.torque, command.velocity, command.stiffness, command.damping
+        for row in self.sent:
+            row[:] = 7.0
+
+    def drive(self, force=(0.0, 0.0, 0.0), dt=PERIOD, age=0.0):
+        assert traction.drive_wheels(self.base, self.tree, np.array(force), 5.0 + age, dt)
+        return self.command.torque
+
+    def brake(self, dt=PERIOD):
+        with np.errstate(divide="ignore"):
+            traction.brake_wheels(self.base, self.tree, np.float64(dt))
+        return self.command.torque.tolist(), self.command.damping.tolist()
+
+    def rates(self, later=0.0, age=0.0):
+        """(4, 3): the casters' motors' rates for each of the world's x, y and yaw, `later` [s]."""
+        place_wheels(self.base.wheels, self.odometry.angles + self.odometry.qd * (later + age))
+        yaw = self.tree.dynamics.q[2] + self.tree.dynamics.qd[2] * later
+        turn = [[np.cos(yaw), np.sin(yaw), 0], [-np.sin(yaw), np.cos(yaw), 0], [0, 0, 1]]
+        return np.array([motor.rate for motor in self.base.wheels.motors]) @ turn
+
+
+def rolling(by_velocity=False):
+    cart = Cart(casters=True, by_velocity=by_velocity)
+    cart.tree.dynamics.q, cart.tree.dynamics.qd = (1.0, 2.0, 0.7), (0.3, -0.2, 0.6)
+    cart.odometry.qd, cart.odometry.q = cart.rates() @ cart.tree.dynamics.qd, (1, 2, 3, 4)
+    return cart
+
+
+@pytest.mark.parametrize(("age", "counted"), [(0.004, 0.004), (1.0, 2 * PERIOD)])
+def test_the_wheels_exert_the_force_where_they_will_be_in_a_period(age, counted):
+    cart, force = rolling(), (30.0, -20.0, 5.0)
+    cart.tree.barriers.acceleration, cart.tree.barriers.change = (1, 2, 3), (0.5, -1, 1)
+    cart.base.traction.braked = True
+    torques, rates = cart.drive(force, age=age), cart.rates(PERIOD, counted)
+    assert rates.T @ torques == approx(force)
+    planned = cart.tree.dynamics.qd + PERIOD * np.array([1.5, 1, 4])
+    assert cart.command.velocity == approx(rates @ planned)
+    assert (cart.command.position.tolist(), cart.command.stiffness.any()) == ([1, 2, 3, 4], False)
+    assert (cart.command.damping.tolist(), cart.base.traction.braked) == ([DAMPING] * 4, False)
+
+
+def test_the_motors_get_the_torque_that_their_rotors_need_at_a_steady_motion_of_the_base():
+    cart, h = rolling(), 1e-7
+    cart.tuning.armature, cart.tree.tuning.period = 0.3, h
+    speeding_up = (cart.rates(h) - cart.rates(-h)) @ cart.tree.dynamics.qd / (2 * h)
+    assert cart.drive() == approx(0.3 * speeding_up, rel=1e-4)
+
+
+@WAYS
+@pytest.mark.parametrize(("wanted", "share"), [(0.3, 0.8), (0.0025, 0.4)])
+def test_most_of_the_dry_friction_is_fed_forward_the_way_that_is_wanted(way, wanted, share):
+    cart = Cart()
+    cart.base.wheels.motors[1].weight = -RADIUS  # it is mounted the other way round
+    cart.tuning.coulomb, cart.tuning.viscous = 0.5, 0.03
+    cart.tree.effort.velocity[0], cart.tree.dynamics.qd[0] = way * wanted, 0.2
+    assert cart.drive() == approx((way * share * 0.5 + 0.03 * 0.2 / RADIUS) * np.array([1, -1]))
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_nothing_is_written_unless_all_is_finite(bad):
+    cart = Cart()
+    cart.tuning.viscous[1], cart.tree.dynamics.qd[0] = bad, 0.1
+    assert traction.drive_wheels(cart.base, cart.tree, np.zeros(2), 5.0, PERIOD) is False
+    assert np.equal(cart.sent, 7).all()
+
+
+@WAYS
+def test_each_wheel_keeps_its_limits_on_torque_its_rate_and_speed_even_after_a_stall(way):
+    cart = Cart()
+    cart.tuning.max_torque, cart.tuning.max_torque_rate = (2.0, 9.0), 1 / PERIOD
+    cart.tuning.max_velocity, cart.tree.dynamics.qd[0] = (3.0, 30.0), way
+    for dt, torques in (PERIOD / 2, [0.5, 0.5]), (1.0, [1.5, 1.5]), (PERIOD, [2.0, 2.5]):
+        assert way * cart.drive((way * 1e3, 0.0), dt) == approx(torques)
+    assert way * cart.command.velocity == approx([3, 10])
+
+
+def test_a_speed_loop_is_sent_the_lead_that_makes_the_force_and_no_torque():
+    cart = Cart(by_velocity=True)
+    assert not cart.drive((40.0, 0.0)).any()
+    assert DAMPING * cart.command.velocity / RADIUS == approx([20, 20])
+
+
+@pytest.mark.parametrize(("dt", "counted"), [(PERIOD, PERIOD), (1.0, 3 * PERIOD)])
+def test_speed_loops_follow_the_plan_and_the_observer_is_told_what_their_lead_exerts(dt, counted):
+    cart = Cart(by_velocity=True)
+    cart.tree.barriers.acceleration, cart.tree.observer.last.torque = (2.0, 4.0), 1.0
+    cart.base.traction.twist, cart.tree.dynamics.qd = (0.3, 9.0, 0.0), (0.1, 0.0)
+    cart.drive(dt=dt)
+    speed, turn = 0.3 + 2 * counted, 4 * counted
+    assert cart.base.traction.twist == approx([speed, 0, turn])
+    rates = np.array([[1, -TRACK / 2], [1, TRACK / 2]]) / RADIUS
+    assert cart.command.velocity == approx(rates @ (speed, turn))
+    lead = cart.command.velocity - rates @ (0.1 + 2 * PERIOD, 4 * PERIOD)
+    assert cart.tree.observer.last.torque == approx(1 + rates.T @ (DAMPING * lead))
+
+
+def test_a_base_that_turns_as_it_goes_straight_is_not_steered_off_its_line():
+    cart = Cart(casters=True, by_velocity=True)
+    cart.tree.dynamics.qd = cart.base.traction.twist = 0.3, -0.2, 0.6
+    cart.drive()
+    assert cart.command.velocity == approx(cart.rates(PERIOD) @ cart.tree.dynamics.qd, abs=1e-3)
+
+
+@WAYS
+@pytest.mark.parametrize("axis", range(3))
+def test_a_base_that_is_held_back_presses_with_its_greatest_force_and_no_more(way, axis):
+    cart, force = Cart(casters=True, by_velocity=True), 3.0 * np.eye(3)[axis]
+    cart.tree.tuning.max_torque, cart.base.traction.twist[axis] = (50.0, 40.0, 10.0), way * 9
+    cart.drive(force)
+    pressed = cart.rates().T @ (DAMPING * cart.command.velocity)
+    assert pressed[axis] == approx(way * (50, 50, 10)[axis])
+
+
+@WAYS
+def test_a_setpoint_keeps_its_acceleration_limit_but_for_twice_a_casters_swing(way):
+    cart = rolling(by_velocity=True)
+    cart.tuning.max_acceleration, cart.base.traction.velocity = 5.0, way * 1e3
+    cart.drive()
+    steps = np.abs(cart.command.velocity - way * 1e3)
+    assert cart.base.third.min() < -1
+    assert steps == approx((5 + 2 * np.abs(cart.base.third)) * PERIOD)
+
+
+@WAYS
+def test_a_base_out_of_control_is_only_damped_by_its_drives_and_for_the_rest_by_a_torque(way):
+    cart = Cart()
+    cart.drive((40.0, 0.0))
+    cart.base.traction.velocity, cart.base.traction.twist = 1.0, 1.0
+    cart.tuning.braking, cart.tuning.braking_in_drive, cart.tuning.max_torque = 3.0, 1.0, 5.0
+    cart.odometry.qd = way * 2, way * 4
+    assert cart.brake() == ([-4 * way, -5 * way], [1, 1])
+    assert not cart.command.velocity.any()
+    cart.base.sample.unanswered[0] = 1
+    assert cart.brake() == ([0, -5 * way], [1, 1])
+
+
+@pytest.mark.parametrize("twist", [(0.6, -0.8, 0.1), (0.1, 0.0, -2.0)])
+def test_speed_loops_are_ramped_to_rest_at_the_braking_of_the_slower_motion(twist):
+    cart = Cart(casters=True, by_velocity=True)
+    cart.tree.tuning.joint_braking, cart.tuning.braking, cart.odometry.qd = (2.0, 9, 4.0), 5.0, 1.0
+    cart.base.traction.twist, cart.base.traction.velocity = twist, 8.0
+    for left in 0.6, 0.2, 0.0, 0.0:
+        assert cart.brake(0.2) == ([0] * 4, [DAMPING] * 4)
+        assert cart.command.velocity == approx([8 * left] * 4)
+        assert cart.base.traction.twist == approx(left * np.array(twist))
+
+
+@WAYS
+@pytest.mark.parametrize("code", ["BAD_READING", "WHEELS_DISAGREE", "DRIVE_ERROR"])
+def test_a_wheel_that_may_count_backward_is_left_free_for_good_once_braking_speeds_it_up(way, code):
+    cart, suspect = Cart(casters=True), code != "DRIVE_ERROR"
+    cart.base.trouble.code, cart.tuning.max_velocity = FaultCode[code], 20.0
+    cart.tuning.braking, cart.tuning.braking_in_drive = 3.0, 1.0
+    for speed, dampings in [
+        *[(4.0, [1, 1, 1, 1]), (7.0, [1, 1, 1, 1]), (7.1, [1, 1 - suspect] * 2)],
+        *[(1.0, [1, 1 - suspect] * 2), (20.1, [0, 0, 0, 0])],
+    ]:
+        cart.odometry.qd = way * speed
+        assert cart.brake() == ([-2 * way * speed * each for each in dampings], dampings)
+
+
+def test_with_the_drives_off_nothing_is_left_to_start_from():
+    cart = rolling(by_velocity=True)
+    state = cart.base.traction
+    state.braked, state.twist, state.torque, state.velocity = True, 1.0, 1.0, 1.0
+    traction.release_wheels(cart.base)
+    assert not np.any(cart.sent)
+    assert not any((state.braked, *state.twist, *state.torque, *state.velocity))
+
+
+@pytest.mark.parametrize(
+    ("speed", "unanswered", "freed", "rolls"),
+    [(-0.021, 0, 0b01, True), (0.019, 0, 0, False), (1.0, 1, 0, False), (1.0, 0, 0b10, False)],
+)
+def test_a_base_rolls_while_a_wheel_that_is_believed_does(speed, unanswered, freed, rolls):
+    cart = Cart()
+    cart.odometry.qd[1], cart.base.traction.freed = speed / RADIUS, freed
+    cart.base.sample.unanswered[1] = unanswered
+    assert traction.is_rolling(cart.base) == rolls

@@ -1,7 +1,7 @@
 """The model of a mechanism with loops or mimic joints, in the joints that have a drive."""
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,29 +22,15 @@ from controlsvc.mechanics.linkage import (
     reduce_weight,
     singular_slope,
 )
+from controlsvc.mechanics.mechanism import Placed
 from controlsvc.mechanics.model import Model, Wrenches, by_frame
-from controlsvc.mechanics.records import BODY, Table
+from controlsvc.mechanics.records import BODY
 from controlsvc.pose import Array
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
 _MOMENTS_BORNE = {"ball": 0, "revolute": 2, "fixed": 3}  # about the first of x, y and z
-
-
-class _Closed(NamedTuple):
-    """What the kernels of a linkage take first. The records are copies, so threads share none."""
-
-    linkage: Any
-    links: Table
-    bodies: Table
-    closure: Any
-
-
-class _Bodies(np.ndarray[Any, Any]):
-    """Placed bodies that know their closure, so that `Model` can pass them on as it does any."""
-
-    closed: _Closed
 
 
 class ClosedChain(Model):
@@ -81,26 +67,26 @@ class ClosedChain(Model):
     def assembled_at(self, q: ArrayLike) -> "Self":
         """This model on the same branch, reaching others from `q`: for a way that must bend."""
         model = self._copy()
-        model._closure = np.array([self._closed(q).closure])
+        model._closure = np.array([self._placed(q).closure])
         return model
 
     def member_positions(self, q: ArrayLike) -> Array:
-        return np.array(self._closed(q).closure["q"][: len(self._links)])
+        return np.array(self._placed(q).closure["q"][: len(self._links)])
 
     def member_rates(self, q: ArrayLike) -> Array:
         """G, (N, n): the members' velocities are G q̇."""
-        return self._rates(self._closed(q))
+        return self._rates(self._placed(q))
 
     def member_motion(
         self, q: ArrayLike, qd: ArrayLike, qdd: ArrayLike
     ) -> tuple[Array, Array, Array]:
         """The members' positions, velocities and accelerations, each (N,)."""
-        return self._motion(self._closed(q), qd, qdd)
+        return self._motion(self._placed(q), qd, qdd)
 
     def singular_distance(self, q: ArrayLike) -> float:
         """About how far `q` is from a parallel singularity, where the chain could move with its
         drives held. It is in rad, of which a metre counts as 5, and the truer the nearer."""
-        closed, slope = self._closed(q), np.zeros(self._count)
+        closed, slope = self._placed(q), np.zeros(self._count)
         singular_slope(closed.linkage, closed.links, closed.closure, slope)
         slope[self._links["prismatic"][self._driven]] /= RADIANS_A_METRE
         return 1.0 / size if (size := float(np.linalg.norm(slope))) else np.inf
@@ -118,7 +104,7 @@ class ClosedChain(Model):
 
     def gravity_torque(self, q: ArrayLike) -> Array:
         out = np.empty(self._count)
-        reduce_weight(*self._closed(q), self._gravity, out)
+        reduce_weight(*self._placed(q), self._gravity, out)
         return out
 
     def loop_wrenches(
@@ -128,7 +114,7 @@ class ClosedChain(Model):
 
         What rigid links leave open, as the force across a planar loop, is the least that will do.
         """
-        closed, count = self._closed(q), len(self._links)
+        closed, count = self._placed(q), len(self._links)
         loads = self._member_torques(closed, qd, qdd)
 
         def tree_jacobian(frame: str | None) -> Array:
@@ -186,9 +172,10 @@ class ClosedChain(Model):
         if not moments[0] > 1e-12 * moments[-1]:
             self._refuse_singular()
 
-    def _closed(self, q: ArrayLike) -> _Closed:
+    def _placed(self, q: ArrayLike) -> Placed:
+        """The records are copies, so threads share none."""
         q, bodies = self._values("q", q), np.empty(len(self._links), BODY)
-        closed = _Closed(self._linkage.copy()[0], self._links, bodies, self._closure.copy()[0])
+        closed = Placed(self._linkage.copy()[0], self._links, bodies, self._closure.copy()[0])
         if not close_loops(closed.linkage, self._links, bodies, q, closed.closure):
             raise InvalidInput(
                 f"The loops cannot close on the way to q = {q.round(4).tolist()}: the last posture "
@@ -199,39 +186,32 @@ class ClosedChain(Model):
         place(self._links, bodies, closed.closure["q"])
         return closed
 
-    def _placed(self, q: ArrayLike) -> Table:
-        closed = self._closed(q)
-        bodies = closed.bodies.view(_Bodies)
-        bodies.closed = closed
-        return bodies
-
-    def _rates(self, closed: _Closed) -> Array:
+    def _rates(self, closed: Placed) -> Array:
         return np.array(closed.closure["rates"][: len(self._links), : self._count])
 
-    def _motion(self, closed: _Closed, qd: ArrayLike, qdd: ArrayLike) -> tuple[Array, Array, Array]:
+    def _motion(self, closed: Placed, qd: ArrayLike, qdd: ArrayLike) -> tuple[Array, Array, Array]:
         move_members(*closed, self._values("qd", qd))
         q, rate, drift = (closed.closure[key][: len(self._links)] for key in ("q", "qd", "drift"))
         return q.copy(), rate.copy(), drift + self._rates(closed) @ self._values("qdd", qdd)
 
-    def _jacobian(self, bodies: Table, frames: list[str | None]) -> Array:
+    def _jacobian(self, closed: Placed, frames: list[str | None]) -> Array:
         out = np.empty((len(frames), 6, self._count))
         for name, rows in zip(frames, out, strict=True):
-            reduce_jacobian(*_closed_of(bodies), self._frame(name), rows)
+            reduce_jacobian(*closed, self._frame(name), rows)
         return out.reshape(-1, self._count)
 
-    def _mass_matrix(self, bodies: Table) -> Array:
+    def _mass_matrix(self, closed: Placed) -> Array:
         out = np.empty((self._count, self._count))
-        reduce_mass(*_closed_of(bodies), out)
+        reduce_mass(*closed, out)
         return (out + out.T) / 2 + (0.0 if self._coupling is None else self._coupling)
 
     def _newton_euler(
         self, q: ArrayLike, qd: ArrayLike, qdd: ArrayLike | None
-    ) -> tuple[Table, Array]:
-        bodies, qdd = self._placed(q), np.zeros(self._count) if qdd is None else qdd
-        closed = _closed_of(bodies)
-        return bodies, self._member_torques(closed, qd, qdd) @ self._rates(closed)
+    ) -> tuple[Placed, Array]:
+        closed, qdd = self._placed(q), np.zeros(self._count) if qdd is None else qdd
+        return closed, self._member_torques(closed, qd, qdd) @ self._rates(closed)
 
-    def _member_torques(self, closed: _Closed, qd: ArrayLike, qdd: ArrayLike) -> Array:
+    def _member_torques(self, closed: Placed, qd: ArrayLike, qdd: ArrayLike) -> Array:
         """(N,): what the members would need for this motion if the loops were cut."""
         position, rate, change = self._motion(closed, qd, qdd)
         torques, (stiffness, rest, damping) = np.empty(len(self._links)), self._springs
@@ -240,8 +220,3 @@ class ClosedChain(Model):
         if self._coupling is not None:
             torques[self._driven] += self._coupling @ change[self._driven]
         return torques
-
-
-def _closed_of(bodies: Table) -> _Closed:
-    assert isinstance(bodies, _Bodies)
-    return bodies.closed

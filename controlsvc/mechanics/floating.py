@@ -251,7 +251,7 @@ class _Tree(Model):
 
     def first_moment(self, q: Array) -> Array:
         """(3,) [kg m]: the mass times its centre."""
-        return np.asarray(self._placed(q)["moment"].sum(axis=0))
+        return np.asarray(self._placed(q).bodies["moment"].sum(axis=0))
 
 
 class _Posed:

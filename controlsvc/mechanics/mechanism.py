@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -31,6 +31,15 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 _QUANTITIES = {"q": "position", "qd": "velocity", "qdd": "acceleration", "tau": "force"}
+
+
+class Placed(NamedTuple):
+    """A posture, as the kernels of a linkage take it. An open chain has no linkage or closure."""
+
+    linkage: Any
+    links: Table
+    bodies: Table
+    closure: Any
 
 
 class Mechanism:
@@ -213,9 +222,9 @@ class Mechanism:
     def _assemble(self) -> None:
         # Two unremarkable postures: H may be singular at some, but must not be at all.
         try:
-            self._articulated(self._placed(0.7 + np.sin(np.arange(self._count)) / 2))
+            self._articulated(self._placed(0.7 + np.sin(np.arange(self._count)) / 2).bodies)
         except ModelError:
-            self._articulated(self._placed(-1.1 + np.cos(np.arange(self._count)) / 2))
+            self._articulated(self._placed(-1.1 + np.cos(np.arange(self._count)) / 2).bodies)
 
     def _copy(self) -> "Self":
         model = copy.copy(self)
@@ -231,10 +240,10 @@ class Mechanism:
             raise InvalidInput(f"There is no frame {shown(name)}. {hint}", code="unknown_frame")
         return self._frames[name][0]
 
-    def _placed(self, q: ArrayLike) -> Table:
+    def _placed(self, q: ArrayLike) -> Placed:
         bodies = np.empty(self._count, BODY)
         place(self._links, bodies, self._values("q", q))
-        return bodies
+        return Placed(None, self._links, bodies, None)
 
     def _articulated(self, bodies: Table) -> Table:
         articulated = np.empty(self._count, ARTICULATED)

@@ -13,7 +13,7 @@ from controlsvc.mechanics import dynamics, kinematics, operational
 from controlsvc.mechanics.articulated import solve_mass
 from controlsvc.mechanics.inertia_propagation import WORK_SHAPE, propagate_inertia
 from controlsvc.mechanics.linalg import ldl_factor, ldl_solve
-from controlsvc.mechanics.mechanism import Mechanism
+from controlsvc.mechanics.mechanism import Mechanism, Placed
 from controlsvc.mechanics.operational_space import OperationalSpace
 from controlsvc.mechanics.records import (
     ARTICULATED,
@@ -43,7 +43,7 @@ class Model(Mechanism):
     """
 
     def pose(self, q: ArrayLike, frame: str | None = None) -> Pose:
-        position, rotation = kinematics.frame_pose(self._placed(q), self._frame(frame))
+        position, rotation = kinematics.frame_pose(self._placed(q).bodies, self._frame(frame))
         return Pose(position=position, quat_xyzw=matrix_to_quaternion(rotation))
 
     def member_positions(self, q: ArrayLike) -> Array:
@@ -62,7 +62,7 @@ class Model(Mechanism):
         self, q: ArrayLike, qd: ArrayLike, qdd: ArrayLike, frame: Frames = None
     ) -> Array:
         """J q̈ + J̇q̇: the classical acceleration, which is the spatial one plus (ω × v; 0)."""
-        bodies, _ = self._newton_euler(q, qd, qdd)
+        bodies = self._newton_euler(q, qd, qdd)[0].bodies
         motions = [kinematics.frame_motion(bodies, self._frame(f))[1] for f in frame_list(frame)]
         return np.ravel(motions)
 
@@ -77,7 +77,7 @@ class Model(Mechanism):
     def gravity_torque(self, q: ArrayLike) -> Array:
         """The torques that balance gravity."""
         out = np.empty(self._count)
-        dynamics.gravity_torque(self._links, self._placed(q), self._gravity, out)
+        dynamics.gravity_torque(self._links, self._placed(q).bodies, self._gravity, out)
         return out
 
     def bias_forces(self, q: ArrayLike, qd: ArrayLike) -> Array:
@@ -92,21 +92,21 @@ class Model(Mechanism):
         self, q: ArrayLike, qd: ArrayLike, qdd: ArrayLike, external_wrench: Wrenches | None = None
     ) -> Array:
         """τ = H q̈ + b - Jᵀf."""
-        bodies, tau = self._newton_euler(q, qd, qdd)
-        return tau if external_wrench is None else tau - self._load(bodies, external_wrench)
+        placed, tau = self._newton_euler(q, qd, qdd)
+        return tau if external_wrench is None else tau - self._load(placed, external_wrench)
 
     def forward_dynamics(
         self, q: ArrayLike, qd: ArrayLike, tau: ArrayLike, external_wrench: Wrenches | None = None
     ) -> Array:
         """q̈ = H⁻¹(τ + Jᵀf - b), in O(n) unless the armature is coupled."""
-        bodies, bias = self._newton_euler(q, qd, None)
+        placed, bias = self._newton_euler(q, qd, None)
         out = self._values("tau", tau) - bias
         if external_wrench is not None:
-            out += self._load(bodies, external_wrench)
+            out += self._load(placed, external_wrench)
         if self._dense is None:
-            solve_mass(self._links, bodies, self._articulated(bodies), out)
+            solve_mass(self._links, placed.bodies, self._articulated(placed.bodies), out)
             return out
-        factor = self._mass_matrix(bodies)
+        factor = self._mass_matrix(placed)
         if not ldl_factor(factor, self._count, factor):
             self._refuse_singular()
         ldl_solve(factor, self._count, out)
@@ -116,7 +116,7 @@ class Model(Mechanism):
         self, q: ArrayLike, qd: ArrayLike, qdd: ArrayLike, external_wrench: Wrenches | None = None
     ) -> Array:
         """(n, 6): the wrench that each link gets from its parent, at the link's origin."""
-        bodies, _ = self._newton_euler(q, qd, qdd)
+        bodies = self._newton_euler(q, qd, qdd)[0].bodies
         reactions: Array = bodies["force"].copy()
         for name, wrench in by_frame(external_wrench).items():
             frame = self._frame(name)
@@ -137,7 +137,7 @@ class Model(Mechanism):
         """[J] of the joints' springs, and of gravity, which counts from the world's origin."""
         stiffness, rest, _ = self._springs
         elastic = stiffness @ (self.member_positions(q) - rest) ** 2 / 2
-        return float(elastic - self._placed(q)["moment"].sum(axis=0) @ self._gravity)
+        return float(elastic - self._placed(q).bodies["moment"].sum(axis=0) @ self._gravity)
 
     def operational_inertia(
         self, q: ArrayLike, method: Method | None = None, frame: Frames = None, axes: Axes = None
@@ -176,13 +176,13 @@ class Model(Mechanism):
             length_scale: the length [m] that counts as much as 1 rad when rank is judged.
             tolerance: a direction is lost if its share of Λ⁻¹ is below this.
         """
-        frames, bodies = frame_list(frame), self._placed(q)
+        frames, placed = frame_list(frame), self._placed(q)
         rows, scales = task_rows(axes, len(frames)), row_scales(length_scale, len(frames))
-        jacobian = self._jacobian(bodies, frames)
+        jacobian, bodies = self._jacobian(placed, frames), placed.bodies
         response, inverse = np.empty_like(jacobian), np.empty((len(jacobian),) * 2)
         method = self._checked_method(method, len(frames))
         if method == "explicit":
-            if not operational.explicit(self._mass_matrix(bodies), jacobian, response, inverse):
+            if not operational.explicit(self._mass_matrix(placed), jacobian, response, inverse):
                 self._refuse_singular()
         elif method == "unit_force":
             articulated = self._articulated(bodies)
@@ -240,32 +240,32 @@ class Model(Mechanism):
         operational.sum_shares(factored[2], response, inverse)
         operational.shares_to_response(*factored, response)
 
-    def _jacobian(self, bodies: Table, frames: list[str | None]) -> Array:
+    def _jacobian(self, placed: Placed, frames: list[str | None]) -> Array:
         out = np.empty((len(frames), 6, self._count))
         for name, rows in zip(frames, out, strict=True):
-            kinematics.jacobian(self._links, bodies, self._frame(name), rows)
+            kinematics.jacobian(self._links, placed.bodies, self._frame(name), rows)
         return out.reshape(-1, self._count)
 
-    def _mass_matrix(self, bodies: Table) -> Array:
+    def _mass_matrix(self, placed: Placed) -> Array:
         out = np.empty((self._count, self._count))
-        dynamics.mass_matrix(self._links, bodies, out)
+        dynamics.mass_matrix(self._links, placed.bodies, out)
         return out if self._coupling is None else out + self._coupling
 
     def _newton_euler(
         self, q: ArrayLike, qd: ArrayLike, qdd: ArrayLike | None
-    ) -> tuple[Table, Array]:
+    ) -> tuple[Placed, Array]:
         """The bodies in motion, and H q̈ + b."""
-        bodies, qd, tau = self._placed(q), self._values("qd", qd), np.empty(self._count)
+        placed, qd, tau = self._placed(q), self._values("qd", qd), np.empty(self._count)
         qdd = np.zeros(self._count) if qdd is None else self._values("qdd", qdd)
-        dynamics.inverse_dynamics(self._links, bodies, qd, qdd, self._gravity, tau)
+        dynamics.inverse_dynamics(self._links, placed.bodies, qd, qdd, self._gravity, tau)
         stiffness, rest, damping = self._springs
         tau += stiffness * (np.asarray(q, np.float64) - rest) + damping * qd
-        return bodies, tau if self._coupling is None else tau + self._coupling @ qdd
+        return placed, tau if self._coupling is None else tau + self._coupling @ qdd
 
-    def _load(self, bodies: Table, external_wrench: Wrenches) -> Array:
+    def _load(self, placed: Placed, external_wrench: Wrenches) -> Array:
         wrenches = by_frame(external_wrench)
         stacked: Array = np.ravel(list(wrenches.values()))
-        return stacked @ self._jacobian(bodies, list(wrenches))
+        return stacked @ self._jacobian(placed, list(wrenches))
 
 
 def by_frame(wrenches: Wrenches | None) -> dict[str | None, Array]:

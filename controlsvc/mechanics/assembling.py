@@ -1,5 +1,6 @@
 """Puts a closed chain together for the first time, and checks that its drives determine it."""
 
+import math
 from collections.abc import Mapping
 from typing import NoReturn
 
@@ -15,6 +16,7 @@ from controlsvc.mechanics.linkage import (
     PINS,
     Closure,
     Linkage,
+    close_loops,
     linearise,
     settle,
 )
@@ -36,8 +38,8 @@ def pack_linkage(chain: Chain, frames: Mapping[str | None, Table], own: range) -
     """The linkage of the chain's members `own`, which no loop leaves, numbered from the first."""
     if len(own) > MEMBERS.capacity:
         raise ModelError(
-            f"The closed chain to {shown(chain.tool)} has {len(own)} joints, passive ones "
-            f"included, and {MEMBERS.capacity} are the most. Cut its loops at ball joints."
+            f"The robot has {len(own)} joints, passive ones included, and with a closed chain "
+            f"{MEMBERS.capacity} are the most. Cut its loops at ball joints, or leave a group out."
         )
     linkage, index = Linkage(), {chain.members[i].name: i - own.start for i in own}
     driven = [index[joint.name] for joint in chain.joints if joint.name in index]
@@ -62,6 +64,16 @@ def pack_linkage(chain: Chain, frames: Mapping[str | None, Table], own: range) -
         tie.follower, tie.leader = index[joint.name], index[joint.mimic.joint]
         tie.multiplier, tie.offset = joint.mimic.multiplier, joint.mimic.offset
     linkage.pin_count, linkage.tie_count = len(points), len(followers)
+    on_loops = {joint.name for loop in loops for joint in chain.description.joints_on(loop)}
+    for name, member in index.items():
+        joint = chain.members[own[member]]
+        leader, ratio = chain.first_leader(joint)
+        linkage.bends[member] = name in on_loops or index[leader.name] not in driven
+        lower, upper = joint.range
+        endless = upper - lower > math.tau and not joint.prismatic
+        if name in on_loops and endless and ratio and leader in chain.joints:
+            column = driven.index(index[leader.name])  # `first_closure` tries this turn
+            linkage.turns[driven[column], column] = math.tau / abs(ratio)
     return linkage
 
 
@@ -103,7 +115,27 @@ def first_closure(linkage: Linkage, links: Table, members: Array) -> Closure | N
     closure.q[: len(links)] = members
     closed = settle(linkage.array[0], links, np.empty(len(links), BODY), closure.array[0])
     linkage.short = _SHORT * closure.diagonal
-    return closure if closed else None
+    if not closed:
+        return None
+    _try_turns(linkage, links, closure)
+    return closure
+
+
+def _try_turns(linkage: Linkage, links: Table, closure: Closure) -> None:
+    """Keep and complete those of `turns` that a crank can make, and that leave all as it was."""
+    count, driven = len(links), linkage.driven[: linkage.count]
+    periods, bodies = linkage.turns[driven, range(len(driven))], np.empty(count, BODY)
+    turns = np.zeros((count, len(driven)))
+    linkage.turns[:] = 0.0
+    for column in np.flatnonzero(periods):
+        turned, q = Closure(closure.array.copy()), closure.q[driven]
+        q[column] += periods[column]
+        if close_loops(linkage.array[0], links, bodies, q, turned.array[0]):
+            travel = (turned.q - closure.q)[:count]
+            whole = np.where(links["prismatic"], 0.0, math.tau * np.rint(travel / math.tau))
+            if (abs(travel - whole) < CLOSED)[linkage.bends[:count]].all():
+                turns[:, column] = np.where(linkage.bends[:count], whole, travel)
+    linkage.turns[:count, : len(driven)] = turns
 
 
 def _refuse_open(chain: Chain, bodies: Table, frames: Mapping[str | None, Table]) -> NoReturn:

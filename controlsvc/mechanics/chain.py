@@ -7,6 +7,7 @@ import numpy as np
 
 from controlsvc.errors import ModelError, shown
 from controlsvc.mechanics.description import Description, Joint, Link
+from controlsvc.mechanics.mjcf import CROOKED_TIE
 from controlsvc.mechanics.records import BASE
 from controlsvc.pose import Pose
 
@@ -60,7 +61,8 @@ class Chain:
                 f"No moving joint leads to link {shown(self.tool)}. Name a tool further out."
             )
         for joint in self.members:
-            if joint.mjcf and joint.mjcf.refusal:
+            harmless = "" if joint in self.followers else CROOKED_TIE
+            if joint.mjcf and joint.mjcf.refusal not in ("", harmless):
                 fact = f"Joint {shown(joint.name)} leads to {shown(self.tool)}"
                 raise ModelError(f"{fact}, but cannot be controlled. {joint.mjcf.refusal}")
         self.frames = {description.root: (BASE, Pose())}
@@ -86,6 +88,15 @@ class Chain:
     @property
     def is_closed(self) -> bool:
         return bool(self.loops or self.followers)
+
+    def first_leader(self, joint: Joint) -> tuple[Joint, float]:
+        """The member that `joint` follows in the end, which may be itself, and the ratio to it."""
+        ratio = 1.0
+        for _ in self.followers:  # which may go round in a ring
+            if joint in self.followers and joint.mimic:
+                ratio *= joint.mimic.multiplier
+                joint = self.description.joints[joint.mimic.joint]
+        return joint, ratio
 
     def _check_mimics(self) -> Iterator[str]:
         names = {joint.name for joint in self.members}

@@ -12,6 +12,7 @@ from controlsvc.mechanics.assembling import assemble, first_closure, pack_linkag
 from controlsvc.mechanics.description import Description, Loop
 from controlsvc.mechanics.kinematics import frame_pose, jacobian, place
 from controlsvc.mechanics.linkage import (
+    FARTHEST,
     RADIANS_A_METRE,
     Closure,
     Linkage,
@@ -30,6 +31,7 @@ from controlsvc.pose import Array
 if TYPE_CHECKING:
     from typing_extensions import Self
 
+_MOST_SEARCHES = 100  # of 100 rad each, for joints that turn without end only together
 _MOMENTS_BORNE = {"ball": 0, "revolute": 2, "fixed": 3}  # about the first of x, y and z
 
 
@@ -37,8 +39,9 @@ class ClosedChain(Model):
     """A `Model` whose `q` has only the driven joints. The passive ones follow from those.
 
     `loops`, `driven` and `assembly` are as for `Description.closed_by`; the rest is as for `Model`.
-    A posture is reached from the assembled one along a straight line in `q`, which keeps the
-    assembly branch. Where the loops cannot close on the way, a method raises InvalidInput.
+    A posture is reached from the assembled one along a straight line in `q`, less a crank's whole
+    turns, which keeps the assembly branch. Where the loops cannot close on the way, a method raises
+    InvalidInput.
     """
 
     def __init__(
@@ -176,15 +179,23 @@ class ClosedChain(Model):
         """The records are copies, so threads share none."""
         q, bodies = self._values("q", q), np.empty(len(self._links), BODY)
         closed = Placed(self._linkage.copy()[0], self._links, bodies, self._closure.copy()[0])
-        if not close_loops(closed.linkage, self._links, bodies, q, closed.closure):
+        for _ in range(_MOST_SEARCHES):
+            if close_loops(closed.linkage, self._links, bodies, q, closed.closure):
+                place(self._links, bodies, closed.closure["q"])
+                return closed
+            if closed.closure["jammed"]:
+                break
+        goal, last = q.round(4).tolist(), closed.closure["q"][self._driven].round(4).tolist()
+        if closed.closure["jammed"] and abs(q).max() <= FARTHEST:
             raise InvalidInput(
-                f"The loops cannot close on the way to q = {q.round(4).tolist()}: the last posture "
-                f"was {closed.closure['q'][self._driven].round(4).tolist()}. Choose one on this "
-                "side of that singularity.",
+                f"The loops cannot close on the way to q = {goal}: the last posture was {last}. "
+                "Choose one on this side of that singularity.",
                 code="loop_open",
             )
-        place(self._links, bodies, closed.closure["q"])
-        return closed
+        raise InvalidInput(
+            f"q = {goal} is too far to follow the loops to. Take whole turns off it, or come "
+            "nearer with assembled_at."
+        )
 
     def _rates(self, closed: Placed) -> Array:
         return np.array(closed.closure["rates"][: len(self._links), : self._count])

@@ -5,7 +5,6 @@ must be zero, the passive ones follow by least squares over A's columns for them
 repeat one another do no harm. The members' rates are then G times the driven joints'.
 """
 
-import math
 from typing import Annotated, TypeAlias
 
 import numpy as np
@@ -26,9 +25,11 @@ PerMember: TypeAlias = Annotated[Array, MEMBERS]
 _Members: TypeAlias = Annotated[NDArray[np.int64], MEMBERS]
 
 CLOSED = 1e-4  # [m or rad] that may stay open: a file's rounding can make repeated rows disagree
-_STRIDE, _MOST_STRIDES = 0.1, 100  # [rad] of any member, so that Newton keeps to the branch
+_STRIDE, _MOST_STRIDES = 0.1, 1000  # [rad] of a member that bends, so that Newton keeps the branch
+FARTHEST = 1e8  # [rad or m] of a driven joint, beyond which rounding could open the loops
 RADIANS_A_METRE = 5.0
 _SETTLED, _MOST_ITERATIONS = 1e-11, 12  # [rad]
+_ROUNDING = 1e-15  # of the largest position, which in a crank grows without end
 _NUDGE = 1e-6  # [rad or m], for a derivative
 
 
@@ -57,6 +58,8 @@ class Linkage(Layout):
     passive: _Members
     pins: Annotated[Rows[Pin], PINS]
     ties: Annotated[Rows[Tie], MEMBERS]
+    bends: Annotated[NDArray[np.bool_], MEMBERS]  # it is on a loop, or follows a passive one
+    turns: Annotated[Array, MEMBERS, JOINTS]  # how far each goes in a whole turn of a crank; or 0
     short: PerMember  # by passive member: its entry of AᵀA counts as vanishing below this
     # Scratch.
     normal: Annotated[Array, MEMBERS, MEMBERS]  # AᵀA, in its lower triangle
@@ -76,6 +79,7 @@ class Closure(Layout):
     rates: Annotated[Array, MEMBERS, JOINTS]  # G
     factor: JointMatrix  # of the passive members' part of AᵀA
     diagonal: PerMember  # of that part
+    jammed: bool  # the last search ended where the loops cannot close
     # Written by move_members.
     qd: PerMember
     drift: PerMember  # their acceleration while the driven joints have none
@@ -87,11 +91,19 @@ def close_loops(
 ) -> bool:
     """Carry `closure` along a straight line to the driven joints' `q` (n,), and place the frames.
 
-    False if the loops cannot close on the way. It then stays at the last place where they could.
+    A crank's whole turns are skipped. False if it does not get there: it then stays at the last
+    place where the loops could close, and unless it is `jammed`, another call goes on from there.
     """
+    closure.jammed = True
     for k in range(linkage.count):
-        if not math.isfinite(q[k]):
+        if not abs(q[k]) <= FARTHEST:
             return False
+    for k in range(linkage.count):
+        period = linkage.turns[linkage.driven[k], k]
+        if period > 0.0:
+            count = np.rint((q[k] - closure.q[linkage.driven[k]]) / period)
+            for i in range(len(links)):
+                closure.q[i] += count * linkage.turns[i, k]
     for _ in range(_MOST_STRIDES):
         largest = 0.0
         for i in range(len(links)):
@@ -99,7 +111,8 @@ def close_loops(
             for k in range(linkage.count):
                 travel += closure.rates[i, k] * (q[k] - closure.q[linkage.driven[k]])
             linkage.step[i] = travel
-            largest = max(abs(travel) * _in_radians(links[i]), largest)
+            if linkage.bends[i]:
+                largest = max(abs(travel) * _in_radians(links[i]), largest)
         share = _STRIDE / max(largest, _STRIDE)
         for i in range(len(links)):
             closure.q[i] += share * linkage.step[i]
@@ -109,8 +122,9 @@ def close_loops(
             settle(linkage, links, bodies, closure)
             return False
         if share == 1.0:
-            return True
-    return False
+            break
+    closure.jammed = False
+    return share == 1.0
 
 
 @kernel
@@ -119,6 +133,9 @@ def settle(
 ) -> bool:
     """Close a posture that is nearly closed, by Newton's method, and write its G and factor."""
     step, count, corrected = linkage.step, linkage.passive_count, 0.0
+    settled = _SETTLED
+    for i in range(len(links)):
+        settled = max(_ROUNDING * abs(closure.q[i]), settled)
     for _ in range(_MOST_ITERATIONS):
         opening = linearise(linkage, links, bodies, closure.q)
         if not _factor_passive(linkage, closure.factor):
@@ -127,7 +144,7 @@ def settle(
         largest = 0.0
         for k in range(count):
             largest = max(abs(step[k]) * _in_radians(links[linkage.passive[k]]), largest)
-        if largest < _SETTLED:
+        if largest < settled:
             _find_rates(linkage, closure)
             return opening < CLOSED
         corrected += largest

@@ -199,3 +199,15 @@ def test_a_grippers_loops_stay_parked_and_change_neither_tool_nor_inertia(writte
     for looped in Model.from_urdf(path), build_model(load_robot(path)):
         assert (type(looped), looped.tool, len(looped.members)) == (Model, "tip", 4)
         assert error(looped.mass_matrix(np.ones(4)), plain.mass_matrix(np.ones(4))) < 1e-12
+
+
+def test_a_curved_tie_is_refused_only_where_it_closes_the_chain(written):
+    """Release 0.4.0 took such a joint for one with a drive, if its leader was off the chain."""
+    curved = GEARED.format("first").replace("-0.5 0 0 0", "-0.5 0.2 0 0")
+    curved = curved.replace('joint1="second" joint2="first"', 'joint1="first" joint2="second"')
+    curved = curved.replace("<body>", '<body name="upper">').replace(
+        "<body p", '<body name="end" p'
+    )
+    assert Model.from_urdf(written(curved), "upper").joint_names == ("first",)
+    with pytest.raises(ModelError, match="straight line"):
+        ClosedChain.from_urdf(written(curved), "end")

@@ -13,6 +13,11 @@ from controlsvc.mechanics.description import Description
 
 FREE_JOINT = "It is a free joint, and the arm's base must be fixed. Remove it."
 """The refusal that a free joint carries, and that `FloatingBase` knows it by."""
+CROOKED_TIE = (
+    "Only one <equality> may tie it to another joint, and by a straight line: the last three of "
+    "polycoef must be zero. Change that, or name a tool before it."
+)
+"""The refusal that holds only where the joint's leader moves too."""
 
 
 def read_mjcf(path: Path, text: str) -> Description:

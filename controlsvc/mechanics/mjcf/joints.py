@@ -7,7 +7,7 @@ import mujoco
 import numpy as np
 
 from controlsvc.mechanics.description import FromMjcf, Joint, Mimic
-from controlsvc.mechanics.mjcf import FREE_JOINT
+from controlsvc.mechanics.mjcf import CROOKED_TIE, FREE_JOINT
 from controlsvc.mechanics.mjcf.actuators import actuators_on, torque_limit
 from controlsvc.pose import Array, Pose
 
@@ -133,10 +133,7 @@ class Joints:
             return
         offset += self._reference(follower) - multiplier * self._reference(leader)
         if model.eq_data[equality, 2:5].any() or follower in self._mimics:
-            self._refusals[follower] = (
-                "Only one <equality> may tie it to another joint, and by a straight line: the "
-                "last three of polycoef must be zero. Change that, or name a tool before it."
-            )
+            self._refusals.setdefault(follower, CROOKED_TIE)
         elif multiplier and self._leads_instead(follower, leader):
             follower, leader = leader, follower
             multiplier, offset = 1 / multiplier, -offset / multiplier

@@ -151,10 +151,10 @@ _TEXTS = {
         "Check that servo of the leader, and its cable",
     ),
     FaultCode.LOOP_OPEN: (
-        "The closed chain that {joint} is in cannot close where its drives say they are, or could "
-        "only get there through a singularity. The arm brakes and holds.",
-        "Check the drives' offsets and signs, and that the linkage is whole and assembled as in "
-        "the robot file",
+        "By its drives' readings, the closed chain that {joint} is in is at a parallel "
+        "singularity, or beyond one. It goes on its brakes; without any, it sinks.",
+        "Move it toward home by hand, and see that it has come out on the robot file's branch. "
+        "Check the drives' offsets and signs",
     ),
     FaultCode.WHEELS_DISAGREE: (
         "{joint} has rolled {value:.3f} m against the other wheels; {limit:.3f} m is allowed. A "

@@ -4,6 +4,8 @@ import numpy as np
 
 from controlsvc.control.algebra import clamp, within
 from controlsvc.control.barriers.joint import close_range
+from controlsvc.control.barriers.linkage import close_margins
+from controlsvc.control.dynamics import is_closed
 from controlsvc.control.estimation.observer import read_velocity
 from controlsvc.control.estimation.readings import brake_blindly
 from controlsvc.control.group import Activity, GroupControl, is_held, is_tracking
@@ -27,6 +29,8 @@ def close_limits(tree: Tree, groups: Rows[GroupControl], tasks: Rows[Task]) -> N
     """Draw the limits in behind an arm that started outside them."""
     reopen, tree.reopen = tree.reopen or groups[0].activity == Activity.OFF, False
     close_range(tree.range, tree.dynamics, tree.tuning, reopen)
+    if is_closed(tree.dynamics):
+        close_margins(tree.linkage_limits, tree.dynamics, reopen)
     for g in range(len(groups)):
         close_walls(groups[g].walls, load(tasks[g].position), reopen)
 

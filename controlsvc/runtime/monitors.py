@@ -81,6 +81,8 @@ def watch_tree(
     _watch_heat(state, alarm, tree, record, dt)
     state.rank += 1
     _watch_runaway(state, alarm, tree, record.command.torque[tree.dynamics.first :], dt)
+    if tree.dynamics.gapes or tree.linkage_limits.singular:
+        _raise(state, alarm, FaultCode.LOOP_OPEN, tree.dynamics.first, 0.0, 0.0)
 
 
 @kernel
@@ -157,8 +159,6 @@ def _watch_contact(
 @kernel
 def _watch_readings(state: TreeMonitors, alarm: Alarm, tree: Tree) -> None:
     readings = tree.readings
-    if tree.dynamics.gapes:
-        _raise(state, alarm, FaultCode.LOOP_OPEN, tree.dynamics.first, 0.0, 0.0)
     for i in range(tree.dynamics.count - 1, -1, -1):
         trust, code, j = readings.trust[i], FaultCode.BAD_READING, tree.dynamics.first + i
         if trust == Trust.STUCK:

@@ -35,7 +35,6 @@ REACTIONS = {
     FaultCode.WRONG_GRAVITY: Reaction.HOLD,
     FaultCode.LEADER_SILENT: Reaction.HOLD,
     FaultCode.LEADER_JUMPED: Reaction.HOLD,
-    FaultCode.LOOP_OPEN: Reaction.HOLD,
     FaultCode.COLLISION: Reaction.YIELD,
     FaultCode.SENSOR_STALE: Reaction.YIELD,
     FaultCode.SENSOR_SATURATED: Reaction.YIELD,
@@ -54,6 +53,7 @@ REACTIONS = {
     FaultCode.OVERHEAT: Reaction.LOWER,
     FaultCode.OVERLOAD: Reaction.LOWER,
     FaultCode.RUNAWAY: Reaction.DAMP,
+    FaultCode.LOOP_OPEN: Reaction.DAMP,
 }
 
 

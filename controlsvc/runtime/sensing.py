@@ -2,7 +2,8 @@
 
 import math
 
-from controlsvc.control.dynamics import update_dynamics
+from controlsvc.control.barriers.linkage import find_singularity
+from controlsvc.control.dynamics import is_closed, update_dynamics
 from controlsvc.control.estimation.blows import watch_for_blows
 from controlsvc.control.estimation.jam import check_jams
 from controlsvc.control.estimation.loads import keep_sound_loads
@@ -51,6 +52,8 @@ def estimate(
         if dt <= tuning.longest_step:
             watch_for_blows(tree, groups, tasks, gravity, now, dt)
     update_dynamics(dynamics)
+    if is_closed(dynamics):
+        find_singularity(tree.linkage_limits, dynamics, tuning, dt)
     update_external(observer, dynamics, tree.effort.feedforward, tuning, dt)
     for task in tasks:
         place_task(task, dynamics)

@@ -60,8 +60,8 @@ def plan(cores: Rows[Core]) -> int:
         finish_laws(tree, groups, tasks, now, core.dt)
         sum_torque(tree, groups, tasks, core.dt)
         brace(tree, gate, now, core.dt)
-        lookout, least, most = core.lookouts[t], gate.least, gate.most
-        if is_steered(tree) and build_program(tree, groups, tasks, lookout, least, most, core.dt):
+        lookout = core.lookouts[t]
+        if is_steered(tree) and build_program(tree, groups, tasks, lookout, gate.least, gate.most):
             unsolved |= 1 << t
     return unsolved
 

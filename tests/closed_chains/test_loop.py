@@ -14,10 +14,10 @@ from controlsvc.config.links import LinkSettings
 from controlsvc.errors import MoveFailed, Refused
 from controlsvc.records import load_record
 from controlsvc.records.replay import replay
-from controlsvc.robot import load_robot
+from controlsvc.robot import build_model, load_robot
 from controlsvc.testing import Lockstep
 from controlsvc_drivers.plant import Flaws, Payload, Surface, make_plant
-from tests.closed_chains.five_bar import IN_LINE, SAMPLE, edited, five_bar, sag
+from tests.closed_chains.five_bar import IN_LINE, SAMPLE, copied, edited, five_bar, sag
 
 
 @pytest.mark.parametrize(("plant", "most"), [("exact", 0.5e-3), ("rough", 1.5e-3)])
@@ -176,3 +176,55 @@ def test_two_closed_chains_beside_an_arm_are_one_robot(tmp_path):
         trial.group(name).move_to(goal)
         tool_position(trial)
         assert_allclose(trial.plant.data.body(f"tool{index}").xpos, goal.position, atol=1e-3)
+
+
+def test_a_chain_that_is_lowered_into_a_singularity_sinks_and_is_not_thrown(tmp_path):
+    changes = {("brakes",): False, ("rest",): [0.45, 0.45], ("gravity",): [0, 0, 9.81]}
+    for name in "left", "right":
+        changes |= {("joints", name, "hold_stiffness"): 50.0, ("joints", name, "hold_damping"): 3.0}
+    arm, seen = Lockstep(copied(tmp_path, changes), "mujoco"), []
+    arm.reset([0.8, 0.8])
+    arm.on_tick.append(lambda: seen.append(np.abs([arm.plant.qd, arm.plant.applied_torque]).max(1)))
+    arm.shut_down()
+    arm.sleep(1.5)
+    assert arm.state().fault.code == "loop_open"
+    speed, torque = np.max(seen, axis=0)
+    assert speed < 2.0
+    assert torque < 10.0
+
+
+def test_a_chain_that_is_forced_into_a_singularity_goes_on_its_brakes_before_it():
+    trial = Trial(five_bar()).at_home()
+    sags = trial.watch(lambda: sag(trial))
+    trial.move_joints([0.86, 0.86])
+    trial.freedrive()
+    trial.plant.external_torque[:] = 25.0  # more than the drives have
+    trial.sleep(0.3)
+    assert trial.state().fault.code == "loop_open"
+    assert not trial.plant.powered
+    assert min(sags) > 0.0
+
+
+def test_a_chain_that_starts_within_the_margin_stays_and_the_margin_closes_behind_it():
+    arm = Lockstep(five_bar(), "mujoco")
+    arm.reset([0.885, 0.885])
+    arm.sleep(0.5)
+    assert_allclose(arm.plant.q, 0.885, atol=1e-3)
+    arm.move_home()
+    with pytest.raises(MoveFailed, match="limit singularity"):
+        arm.move_joints([0.9, 0.9], 4.0)
+    assert arm.plant.q.max() < 0.877
+
+
+def test_a_passive_joint_that_starts_beyond_its_range_is_not_pushed_in():
+    arm = Lockstep("delta", "mujoco")
+    arm.plant.q[:] = start = 0.45, 0.2, 0.7
+    arm.controller.assembly.trees[0].linkage_limits.ends[2] = -0.05, 0.05
+    arm.step(2)
+    assert abs(build_model(arm.robot).member_positions(start)[2]) > 0.1
+    arm.enable()
+    arm.sleep(0.5)
+    assert_allclose(arm.plant.q, start, atol=1e-3)
+    arm.move_home()
+    with pytest.raises(MoveFailed, match="limit position"):
+        arm.move_joints(start, 4.0)

@@ -15,40 +15,68 @@ from controlsvc.pose import Array
 _DEEPEST = 0.002  # [m] within a margin, beyond which the way out is taken no faster
 _BRAKING_SHARE = 0.7  # of the joints', as the chain gets heavier on the way
 _ABRUPT = 0.3  # the way to a singularity that turns by more in one tick is that to another
+_PLAY = 0.002 * LEVER  # [m] that a range keeps behind a joint that started outside, as in joint.py
+_LEAST_KEPT = 0.5  # of the margin from a singularity, wherever the chain started
+# Nearer than this share of the margin, H and b grow so fast that any law would throw the chain.
+_LEAST_CONTROLLED = 0.25
 
 
 class LinkageLimits(Layout):
     margin: float  # [m] from a singularity, with angles times LEVER
     ends: Annotated[Array, MEMBERS, 2]  # of the passive members, within their margins
-    way: PerJoint  # [m] toward the singularity for each unit of a joint, in the last tick
+    # [m] by which those give way to a chain that started beyond them.
+    margin_slack: float
+    end_slack: Annotated[Array, MEMBERS, 2]
+    # Written by find_singularity.
+    distance: float  # [m], or inf
+    way: PerJoint  # [m] toward it for each unit of a joint
+    drift: float  # [m/s²] toward it, as that way turns
+    singular: bool  # too near it to be controlled
     slope: PerJoint  # scratch
 
 
 @kernel
-def bound_singularity(
-    table: BarrierTable,
-    limits: LinkageLimits,
-    dynamics: Dynamics,
-    tuning: JointTuning,
-    group: int,
-    dt: float,
+def find_singularity(
+    limits: LinkageLimits, dynamics: Dynamics, tuning: JointTuning, dt: float
 ) -> None:
+    """After `update_dynamics`."""
     slope, count, size = limits.slope, dynamics.count, 0.0
     singular_slope(dynamics.linkage, dynamics.links[: dynamics.members], dynamics.closure, slope)
     for i in range(count):
         size += (slope[i] / tuning.joint_lever[i]) ** 2
-    distance, closing, turning, turned = 1.0 / math.sqrt(size), 0.0, 0.0, 0.0
-    if not distance < math.inf:
-        return
+    limits.distance = distance = 1.0 / math.sqrt(size) if size > 0.0 else math.inf
+    limits.singular = distance < _LEAST_CONTROLLED * limits.margin
+    turning, turned = 0.0, 0.0
     for i in range(count):
-        slope[i] *= distance
-        closing += slope[i] * dynamics.qd[i]
-        turning += (slope[i] - limits.way[i]) / dt * dynamics.qd[i]
-        turned += abs(slope[i] - limits.way[i]) / tuning.joint_lever[i]
-        limits.way[i] = slope[i]
-    drift = turning if turned < _ABRUPT else 0.0
-    room = distance - limits.margin
-    _bound(table, tuning, slope, room, closing, drift, Limit.SINGULARITY, group)
+        way = slope[i] * distance if size > 0.0 else 0.0
+        turning += (way - limits.way[i]) / dt * dynamics.qd[i]
+        turned += abs(way - limits.way[i]) / tuning.joint_lever[i]
+        limits.way[i] = way
+    limits.drift = turning if turned < _ABRUPT else 0.0
+
+
+@kernel
+def close_margins(limits: LinkageLimits, dynamics: Dynamics, reopen: bool) -> None:
+    """Draw the limits in behind a chain that started outside them."""
+    needed = min(_slack(limits.distance - limits.margin), (1.0 - _LEAST_KEPT) * limits.margin)
+    limits.margin_slack = needed if reopen else min(limits.margin_slack, needed)
+    for member in dynamics.linkage.passive[: dynamics.linkage.passive_count]:
+        for end in range(2):
+            beyond = dynamics.closure.q[member] - limits.ends[member, end]
+            needed = _slack(-_toward(dynamics, member, end) * beyond)
+            slack = limits.end_slack[member, end]
+            limits.end_slack[member, end] = needed if reopen else min(slack, needed)
+
+
+@kernel
+def bound_singularity(
+    table: BarrierTable, limits: LinkageLimits, dynamics: Dynamics, tuning: JointTuning, group: int
+) -> None:
+    room, closing = limits.distance - limits.margin + limits.margin_slack, 0.0
+    if room < math.inf:
+        for i in range(dynamics.count):
+            closing += limits.way[i] * dynamics.qd[i]
+        _bound(table, tuning, limits.way, room, closing, limits.drift, Limit.SINGULARITY, group)
 
 
 @kernel
@@ -58,17 +86,29 @@ def bound_passive_joints(
     """Each is reported as the limit of the driven joint that moves it most."""
     linkage, closure, factors = dynamics.linkage, dynamics.closure, limits.slope
     for member in linkage.passive[: linkage.passive_count]:
-        lever, rates = 1.0 if dynamics.links[member].prismatic else LEVER, closure.rates[member]
+        rates = closure.rates[member]
         for end in range(2):
-            sign, owner = lever if end else -lever, 0
+            sign, owner = _toward(dynamics, member, end), 0
             room = sign * (limits.ends[member, end] - closure.q[member])
             if room < math.inf:
                 for i in range(dynamics.count):
                     factors[i] = sign * rates[i]
                     owner = i if abs(rates[i]) > abs(rates[owner]) else owner
                 speed, drift = sign * closure.qd[member], sign * closure.drift[member]
-                owner += dynamics.first
+                room, owner = room + limits.end_slack[member, end], owner + dynamics.first
                 _bound(table, tuning, factors, room, speed, drift, Limit.POSITION, owner)
+
+
+@kernel
+def _toward(dynamics: Dynamics, member: int, end: int) -> float:
+    """[m] toward the lower (0) or upper (1) `end`, for each unit that `member` moves."""
+    lever = 1.0 if dynamics.links[member].prismatic else LEVER
+    return lever if end else -lever
+
+
+@kernel
+def _slack(room: float) -> float:
+    return _PLAY - room if room < 0.0 else 0.0
 
 
 @kernel

@@ -64,7 +64,6 @@ def build_program(
     lookout: Lookout,
     least: Array,
     most: Array,
-    dt: float,
 ) -> bool:
     """Fill the table and find its change. Returns whether that is left to the `Solver`.
 
@@ -87,7 +86,7 @@ def build_program(
             bound_walls(table, tasks[g], groups[g].walls, gain, tree.first_group + g)
     if fenced and is_closed(dynamics):
         bound_passive_joints(table, tree.linkage_limits, dynamics, tuning)
-        bound_singularity(table, tree.linkage_limits, dynamics, tuning, tree.first_group, dt)
+        bound_singularity(table, tree.linkage_limits, dynamics, tuning, tree.first_group)
     if fenced and lookout.count:
         deflects = bound_clearances(
             tree, lookout, groups[0].tuning.speed[0], groups[0].walls.braking

@@ -147,20 +147,21 @@ def describe_move(robot: Robot, pose: Array, joint: int, distance: float) -> str
     """One joint's move, in terms that need no knowledge of its sign."""
     group = next(group for group in robot.groups if joint in group.joints)
     model, name = build_model(robot.alone(group)), robot.joints[joint].name
-    jacobian = model.jacobian(pose[list(group.joints)])
-    motion = jacobian[:, group.joints.index(joint)] * np.sign(distance)
-    linear, angular = motion[:3], motion[3:]
+    q, index = pose[list(group.joints)], group.joints.index(joint)
+    linear, own = model.jacobian(q)[:3, index] * np.sign(distance), model.joints[index]
+    # In a closed chain, the tool need not turn or slide as the joint does.
+    along = model.pose(q, own.child).rotation @ own.axis * np.sign(distance)
 
     def way(vector: Array) -> str:
         axis = int(np.abs(vector).argmax())
         return _DIRECTIONS[axis][bool(vector[axis] > 0)]
 
     if robot.joints[joint].prismatic:
-        move = f"slide only {name} by about {abs(distance) * 100:.0f} cm toward {way(linear)}"
+        move = f"slide only {name} by about {abs(distance) * 100:.0f} cm toward {way(along)}"
     else:
         move = (
             f"turn only {name} by about {math.degrees(abs(distance)):.0f} degrees, "
-            f"counter-clockwise as seen from {way(angular)}"
+            f"counter-clockwise as seen from {way(along)}"
         )
         if np.linalg.norm(linear) > 0.03:
             move += f", so that the tool sets off toward {way(linear)}"

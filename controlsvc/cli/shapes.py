@@ -40,6 +40,11 @@ def command(
         raise InvalidInput(
             "A rolling base's shape is its size_m. Run this on the arm's own robot file."
         )
+    if loaded.is_closed:
+        raise InvalidInput(
+            "A closed chain cannot have shapes. Keep it clear with its joints' ranges and the "
+            "walls of [limits]."
+        )
     path = None if dry_run else own_robot_file(loaded)
     with progress("Reading the geometry") as show:
         fit = fit_shapes(RobotGeometry(loaded, meshes or ()), srdf, show)

@@ -18,7 +18,7 @@ from controlsvc.errors import InvalidInput, ModelError, shown
 from controlsvc.loading import from_mjcf, problems
 from controlsvc.loading.finding import urdf_beside
 from controlsvc.loading.inputs import with_inputs
-from controlsvc.loading.loops import assembled_at_home, with_loops
+from controlsvc.loading.loops import assembled_at_home, check_closed, with_loops
 from controlsvc.loading.problems import refuse
 from controlsvc.loading.sensors import with_sensors
 from controlsvc.mechanics import Description, Link, read_urdf
@@ -55,7 +55,7 @@ def resolve(
                 f"and at most {MAX_JOINTS} can be controlled. Name a nearer tool."
             )
         if chain.is_closed:
-            defaults.closed_model(chain)
+            check_closed(chain)
     settings = replace(settings, tool=chain.tool)
     if tool is not None and tool != chain.tool:
         settings = _with_tool(settings, chain, tool)
@@ -88,7 +88,8 @@ def resolve(
         replace(joint, home=at_home, rest=at_rest)
         for joint, at_home, at_rest in zip(joints, home, rest or home, strict=True)
     ]
-    settings = assembled_at_home(settings, chain, joints, source)
+    margin = settings.limits.singularity_margin_rad
+    settings = assembled_at_home(settings, chain, joints, margin, source)
     robot = Robot(
         settings=replace(settings, control=filled_control(settings, chain, joints)),
         source=source,

@@ -18,7 +18,7 @@ from controlsvc.errors import shown
 from controlsvc.loading import from_mjcf, problems
 from controlsvc.loading.arm import as_declared, filled_control, filled_joint
 from controlsvc.loading.inputs import with_inputs
-from controlsvc.loading.loops import assembled_at_home
+from controlsvc.loading.loops import assembled_at_home, check_closed
 from controlsvc.loading.problems import refuse
 from controlsvc.loading.sensors import with_sensors
 from controlsvc.mechanics import Description, read_urdf
@@ -64,7 +64,7 @@ def resolve_branches(values: Values, source: str, urdf: bytes, *, braked: bool) 
     tree = Chain(as_declared(description, settings), tools[0], tools[1:])
     refuse(source, problems.count_problems(settings, tree), problems.gravity_problems(settings))
     if tree.is_closed:
-        defaults.closed_model(tree)
+        check_closed(tree)
     joints = [filled_joint(settings, tree, index) for index in range(len(tree.joints))]
     refuse(source, problems.limit_problems(settings, joints))
     arms = [_arm(name, branches, settings, tree) for name in branches]
@@ -73,7 +73,9 @@ def resolve_branches(values: Values, source: str, urdf: bytes, *, braked: bool) 
         refuse(source, (placed(problem, arm.name, values) for problem in found))
     warnings = [warning for arm in arms for warning in arm.chain.warnings]
     joints = _posed(source, settings, arms, joints, warnings)
-    settings = assembled_at_home(settings, tree, joints, source)
+    # A linkage may have lowered its own margin, and others' do not bind it.
+    margin = min(arm.settings.limits.singularity_margin_rad for arm in arms)
+    settings = assembled_at_home(settings, tree, joints, margin, source)
     groups = tuple(_group(arm, joints, warnings) for arm in arms)
     settings = replace(
         from_mjcf.with_drive_figures(settings, joints),

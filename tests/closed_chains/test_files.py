@@ -15,9 +15,11 @@ from controlsvc.link.description import describe, describe_model
 from controlsvc.mechanics import read_urdf
 from controlsvc.robot import build_model, load_robot
 from controlsvc.testing import Lockstep
+from controlsvc_drivers.hardware.calibration import describe_move
 from controlsvc_drivers.mujoco import MujocoDriver
 from controlsvc_drivers.plant import Flaws
-from tests.closed_chains.five_bar import copied, edited, five_bar
+from tests.cli.shell import controlsvc
+from tests.closed_chains.five_bar import SAMPLE, copied, edited, five_bar
 from tests.commissioning.rig import copy_of
 
 
@@ -47,6 +49,7 @@ def test_the_delta_has_the_published_figures():
         ("[joints.right]", "[joints.left_elbow]\n[joints.right]", "too_many_drives", "would fight"),
         ("home = [0.45, 0.45]", "home = [1.3, 1.3]", "bad_robot_file", "cannot close on the way"),
         ("home = [0.45, 0.45]", "home = [0.9, 0.9]", "bad_robot_file", "parallel singularity"),
+        ("brakes = true", "rest = [0.9, 0.9]", "bad_robot_file", r"(?s)rest.*parallel singularity"),
         ("[control]", "[shapes.links.tool]\n[control]", "bad_robot_file", "cannot be checked"),
     ],
 )
@@ -99,3 +102,31 @@ def test_identify_finds_a_closed_chains_friction_and_weight():
     for q in (0.2, 0.7), (0.6, 0.5):
         true = 1.2 * build_model(robot).gravity_torque(q)
         assert_allclose(build_model(fitted).gravity_torque(q), true, rtol=0.02)
+
+
+def test_a_linkage_without_drives_keeps_its_tables_beside_one_with_drives(tmp_path):
+    path = tmp_path / "robot.toml"
+    groups = f'[groups.a]\nrobot = "{SAMPLE}"\n[groups.b]\nrobot = "delta"\n'
+    path.write_text(f'format = 1\nname = "both"\n{groups}', encoding="utf-8")
+    assert load_robot(path).joint_names == ("a_left", "a_right", "b_joint1", "b_joint2", "b_joint3")
+
+
+def test_shapes_are_refused_and_the_file_is_left(tmp_path):
+    path = copied(tmp_path)
+    before = path.read_bytes()
+    result = controlsvc("shapes", path, status=2)
+    assert path.read_bytes() == before
+    assert "closed chain cannot have shapes" in result.words
+
+
+@pytest.mark.parametrize(
+    ("robot", "joint", "words"),
+    [
+        ("delta", 0, "as seen from +y"),
+        (SAMPLE, 0, "as seen from +x"),
+        (SAMPLE, 1, "as seen from -x"),
+    ],
+)
+def test_calibrate_asks_for_a_turn_about_the_joints_own_axis(robot, joint, words):
+    robot = load_robot(robot)
+    assert words in describe_move(robot, robot.per_joint("home"), joint, 0.3)

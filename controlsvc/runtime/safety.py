@@ -91,7 +91,7 @@ class Safety:
         reversal = any(np.isin(tree.readings.trust, REVERSALS).any() for tree in whole.trees)
         if whole.power and (Reaction.DAMP in reactions or reversal):
             raise Refused(
-                "A hold could make the arm run away. Support it, disable it with force, "
+                "A hold could start a runaway. Support the arm, disable it with force, "
                 "and mend the cause.",
                 code="fault_remains",
             )

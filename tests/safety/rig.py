@@ -48,7 +48,7 @@ class Rig:
         self.task.position = self.task.jacobian[:3] @ self.arm.q
         self.table.acceleration = self.tree.effort.torque = self.arm.mass @ wanted
         records = self.tree, self.groups, self.tasks, self.lookout
-        self.left_to_daqp = program.build_program(*records, -self.strongest, self.strongest, PERIOD)
+        self.left_to_daqp = program.build_program(*records, -self.strongest, self.strongest)
         if self.left_to_daqp:
             program.Solver(self.table).solve()
         return self.table.acceleration + self.table.change

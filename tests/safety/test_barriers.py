@@ -296,10 +296,10 @@ def test_a_chain_nears_a_singularity_as_a_mass_nears_a_limit(monkeypatch, margin
     def bound(q):
         rig.arm.q = q
         table.clear_table(rig.table, FIRST)
-        linkage.bound_singularity(rig.table, limits, rig.arm, rig.tuning, GROUP, dt)
+        linkage.find_singularity(limits, rig.arm, rig.tuning, dt)
+        linkage.bound_singularity(rig.table, limits, rig.arm, rig.tuning, GROUP)
 
     monkeypatch.setattr(linkage, "singular_slope", singular_slope)
-    monkeypatch.setattr(linkage, "math", np)  # whose floats divide by zero as a kernel's do
     q, limits.margin = np.array([0.3, -0.4, 0.5]), margin
     rig.arm.qd, rig.table.acceleration = (1.0, 2.0, -0.5), WANTED
     bound(q - rig.arm.qd * dt)
@@ -314,8 +314,7 @@ def test_a_chain_nears_a_singularity_as_a_mass_nears_a_limit(monkeypatch, margin
         bound(q + leap)
         bound(q)
         assert rig.table.most[3] == steady
-    with np.errstate(divide="ignore"):
-        bound(np.zeros(3))  # no way is nearer than another
+    bound(np.zeros(3))  # no way is nearer than another
     assert (rig.table.entries, np.isfinite(limits.way).all()) == (3, True)
 
 

@@ -21,7 +21,7 @@ DAMPED, OFF = Activity.DAMP, Activity.OFF
 # From mild to grave.
 HOLDS = (
     *(Code.OVERSPEED, Code.MISSED_TICKS, Code.INFEASIBLE_LIMITS, Code.TORQUE_RATE_SATURATED),
-    *(Code.INTERNAL_ERROR, Code.WRONG_GRAVITY, Code.LOOP_OPEN),
+    *(Code.INTERNAL_ERROR, Code.WRONG_GRAVITY),
     *(Code.LEADER_SILENT, Code.LEADER_JUMPED),
 )
 YIELDS = Code.COLLISION, *(code for code in Code if code.name.startswith("SENSOR"))
@@ -29,7 +29,8 @@ DRIVES = Code.DRIVE_ERROR, Code.DRIVE_OFF, Code.DRIVE_SILENT, Code.NOT_FINITE
 WHEELS = Code.WHEELS_DISAGREE, Code.WHEEL_STUCK, Code.BASE_OVERSPEED
 LIES = Code.BAD_READING, Code.ENCODER_REVERSED, Code.JOINT_STUCK
 HEAT = Code.OVERHEAT, Code.OVERLOAD
-GRADES = HOLDS + YIELDS, DRIVES + WHEELS + LIES, HEAT, (Code.RUNAWAY,)
+SINKS = Code.RUNAWAY, Code.LOOP_OPEN
+GRADES = HOLDS + YIELDS, DRIVES + WHEELS + LIES, HEAT, SINKS
 
 
 class Arm:
@@ -119,7 +120,7 @@ def _trust_is_restored(monkeypatch):
 def test_a_fault_stops_both_arms_in_the_stance_of_its_kind(code):
     robot = Robot()
     robot.safety.latch(code, 2, 1.5, 1.0)
-    own = SOFT if code in YIELDS else DAMPED if code is Code.RUNAWAY else FIRM
+    own = SOFT if code in YIELDS else DAMPED if code in SINKS else FIRM
     assert robot.stances == [FIRM, own]
     assert (robot.tick.mode, robot.tick.stopped) == (Mode.FAULT, True)
     assert robot.ended == [MoveStatus.FAULTED]
@@ -131,7 +132,7 @@ def test_a_fault_stops_both_arms_in_the_stance_of_its_kind(code):
     robot.run(1e6)
     assert bool(robot.descent.steps) == (code in HEAT)
     braked = Robot(brakes=True).latch(code)
-    assert braked.power == (code not in (*LIES, Code.RUNAWAY))
+    assert braked.power == (code not in LIES + SINKS)
     assert braked.power or braked.stances == [OFF, OFF]
 
 

@@ -167,11 +167,17 @@ def test_a_reading_that_lies_is_told_by_its_kind_and_first_joint(trust, joints):
     assert watch.told == (code, FIRST + joints[0], -1, 0.3, 0.1)
 
 
-def test_an_open_loop_and_a_command_that_is_not_finite_are_faults_at_once():
+@pytest.mark.parametrize("gapes", [False, True])
+def test_an_open_or_singular_loop_is_a_fault_at_once_and_the_gravest(gapes):
     watch = Watch()
-    watch.tree.dynamics.gapes = True
+    watch.tree.dynamics.gapes, watch.tree.linkage_limits.singular = gapes, not gapes
+    watch.gate.not_finite = 0
     watch.tick()
     assert watch.told == (Code.LOOP_OPEN, FIRST, -1, 0, 0)
+
+
+def test_a_command_that_is_not_finite_is_a_fault_at_once():
+    watch = Watch()
     for watch.gate.not_finite in 0, 1:
         watch.tick()
         assert watch.told == (Code.NOT_FINITE, FIRST + watch.gate.not_finite, -1, 0, 0)

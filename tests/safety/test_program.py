@@ -8,7 +8,7 @@ import pytest
 from pytest import approx  # noqa: PT013
 from scipy.linalg import block_diag
 
-from controlsvc.control.barriers import direct, linkage, program
+from controlsvc.control.barriers import direct, program
 from controlsvc.control.barriers.table import MAX_ROWS, SOFT, BarrierTable, append_row
 from controlsvc.control.group import Activity
 from controlsvc.layout import JOINTS
@@ -58,9 +58,11 @@ def fenced_in(kind, rig):
         rig.arm.qd[0] = rig.tuning.barrier_velocity[0]
     elif kind is Limit.SINGULARITY:
         rig.arm.members, rig.tree.linkage_limits.margin = 4, 0.5
+        rig.tree.linkage_limits.distance = rig.tree.linkage_limits.way[0] = 0.5
     elif kind == "passive":
         rig.arm.members, rig.arm.linkage.passive_count, rig.arm.linkage.passive[0] = 4, 1, 3
         rig.tree.linkage_limits.ends[3, 0], rig.arm.closure.rates[3, 0] = -np.inf, 1.0
+        rig.tree.linkage_limits.distance = np.inf
     else:
         at_its_end(rig)
     return rig
@@ -78,10 +80,7 @@ def fenced_in(kind, rig):
         (Limit.VELOCITY, FIRST, True),
     ],
 )
-def test_each_limit_acts_but_only_those_on_speed_in_lowering(
-    monkeypatch, kind, owner, even_lowered
-):
-    monkeypatch.setattr(linkage, "singular_slope", lambda *given: np.copyto(given[3], (1, 0, 0)))
+def test_each_limit_acts_but_only_those_on_speed_in_lowering(kind, owner, even_lowered):
     rig = fenced_in(kind, Rig(groups=2))
     assert rig.accelerate(WANTED)[0] == approx(0, abs=1e-9)
     assert rig.acting() == {(Limit.POSITION if kind == "passive" else kind, owner)}

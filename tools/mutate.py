@@ -1,6 +1,6 @@
 """Mutation testing of the safety code: `make mutate`, or `make mutate PARTS="gate homing"`.
 
-The mutations are mutmut's, and three more. Its own runner passes over decorated functions, which
+The mutations are mutmut's, and four more. Its own runner passes over decorated functions, which
 every kernel is, and over constants. So here pytest collects once, with numba off, and a fork runs
 the tests on each mutant. No file is changed. It fails unless the survivors are just those listed.
 """
@@ -59,6 +59,12 @@ def drop_abs(node):
         yield bracketed(node.args[0].value)
 
 
+def halve(node):
+    """mutmut only adds 1, which says little of a margin or a share."""
+    if node.evaluated_value:
+        yield cst.Float(repr(node.evaluated_value / 2))
+
+
 def bracketed(node):
     return node.with_changes(lpar=[cst.LeftParen()], rpar=[cst.RightParen()])
 
@@ -68,6 +74,7 @@ OPERATORS = [
     (cst.BaseSmallStatement, drop_statement),
     (cst.Call, drop_bound),
     (cst.Call, drop_abs),
+    (cst.Float, halve),
 ]
 
 

@@ -1,4 +1,4 @@
-"""The barrier that keeps shapes apart, against docs/collision.md and finite differences."""
+"""The barrier that keeps shapes apart, by docs/reference/collisions.md and finite differences."""
 
 import numpy as np
 import pytest

@@ -1,4 +1,4 @@
-"""Which turn each drive is on, against a search of every turn by the rules of docs/hardware.md."""
+"""Which turn each drive is on, against a search of every turn, by docs/reference/hardware.md."""
 
 import itertools
 from math import inf, tau

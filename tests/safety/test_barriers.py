@@ -339,3 +339,53 @@ def test_a_passive_joint_nears_its_ends_likewise(prismatic, lever, rates):
         assert acceleration == approx(chains_approach(rig, entry, room, velocity), abs=1e-3)
         assert rig.table.owners[entry] == FIRST + np.abs(rates).argmax()
     assert rig.table.entries == 5
+
+
+def chain_at(monkeypatch, distance):
+    """So far [m] from a singularity, which its first joint leads to, with a margin of 2 cm."""
+    rig = Rig()
+    limits, rig.tuning.joint_lever, slope = rig.tree.linkage_limits, 1.0, (1 / distance, 0, 0)
+    monkeypatch.setattr(linkage, "singular_slope", lambda *given: np.copyto(given[3], slope))
+    limits.margin = 0.02
+    linkage.find_singularity(limits, rig.arm, rig.tuning, 0.002)
+    return rig, limits
+
+
+@pytest.mark.parametrize(
+    ("distance", "singular"), [(0.0049, True), (0.005, False), (np.inf, False)]
+)
+def test_within_a_quarter_of_its_margin_a_chain_cannot_be_controlled(
+    monkeypatch, distance, singular
+):
+    _, limits = chain_at(monkeypatch, distance)
+    assert (limits.singular, limits.distance) == (singular, distance)
+    assert limits.way.tolist() == [distance < np.inf, 0, 0]
+
+
+def test_a_margin_waits_behind_a_chain_that_starts_within_it_but_keeps_half(monkeypatch):
+    rig, limits = chain_at(monkeypatch, 1.0)
+    for limits.distance, reopen, kept in [
+        *[(0.015, True, 0.0146), (0.014, False, 0.0146), (0.018, False, 0.0176)],
+        *[(0.02, False, 0.02), (0.019, False, 0.02), (0.009, True, 0.01), (0.5, True, 0.02)],
+    ]:
+        linkage.close_margins(limits, rig.arm, reopen)
+        table.clear_table(rig.table, FIRST)
+        linkage.bound_singularity(rig.table, limits, rig.arm, rig.tuning, GROUP)
+        assert rig.table.most[3] == approx(chains_approach(rig, 3, limits.distance - kept, 0.0))
+
+
+@WAYS
+def test_an_end_waits_behind_a_passive_joint_that_starts_outside_and_closes_as_it_comes_in(way):
+    rig = Rig()
+    arm, limits, entry = rig.arm, rig.tree.linkage_limits, 3 + (way > 0)
+    arm.linkage.passive_count, arm.linkage.passive[0], arm.closure.rates[3, 0] = 1, 3, 1.0
+    limits.ends[3] = -1.0, 1.0
+    for q, reopen, end in [
+        *[(1.3, True, 1.302), (1.305, False, 1.302), (1.1, False, 1.102), (1.0, False, 1.0)],
+        *[(1.005, False, 1.0), (1.2, True, 1.202), (0.0, True, 1.0)],
+    ]:
+        arm.closure.q[3] = way * q
+        linkage.close_margins(limits, arm, reopen)
+        table.clear_table(rig.table, FIRST)
+        linkage.bound_passive_joints(rig.table, limits, arm, rig.tuning)
+        assert rig.table.most[entry] == approx(chains_approach(rig, entry, 0.2 * (end - q), 0.0))

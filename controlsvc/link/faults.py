@@ -162,8 +162,8 @@ _TEXTS = {
         "Check the floor, and each wheel's radius, sign and steering offset",
     ),
     FaultCode.WHEEL_STUCK: (
-        "{joint} did not turn while it should have rolled {value:.3f} m. The base is blocked, or "
-        "that reading is frozen. The arms hold.",
+        "{joint} does not turn as it is driven. The base is blocked or shoved, or that reading is "
+        "frozen or reversed. The arms hold.",
         "Free the base, or check the wheel's encoder",
     ),
     FaultCode.BASE_OVERSPEED: (

@@ -121,6 +121,7 @@ def test_a_base_that_is_shoved_away_is_damped_and_the_arm_is_not_dropped(at_home
     assert abs(robot.plant.qd[8:]).max() < 0.01
 
 
-@pytest.mark.parametrize("seed", range(4))
+# In the last four, a differential base once went on turning after a lie.
+@pytest.mark.parametrize("seed", [*range(4), 1033, 1053, 1089, 1097])
 def test_hostile_episodes(seed):
     assert rolling.episode(seed).is_safe

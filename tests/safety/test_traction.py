@@ -43,7 +43,8 @@ class Cart:
         assert traction.drive_wheels(self.base, self.tree, np.array(force), 5.0 + age, dt)
         return self.command.torque
 
-    def brake(self, dt=PERIOD):
+    def brake(self, dt=PERIOD, counting=True):
+        self.odometry.q += counting * dt * self.odometry.qd
         with np.errstate(divide="ignore"):
             traction.brake_wheels(self.base, self.tree, np.float64(dt))
         return self.command.torque.tolist(), self.command.damping.tolist()
@@ -194,6 +195,47 @@ def test_a_wheel_that_may_count_backward_is_left_free_for_good_once_braking_spee
     ]:
         cart.odometry.qd = way * speed
         assert cart.brake() == ([-2 * way * speed * each for each in dampings], dampings)
+
+
+@WAYS
+@pytest.mark.parametrize("unanswered", [0, 1])
+def test_a_wheel_that_tells_a_centimetre_and_counts_none_is_left_free(way, unanswered):
+    cart = Cart()
+    cart.tuning.braking, cart.tuning.braking_in_drive = 3.0, 1.0
+    cart.odometry.qd, cart.base.sample.unanswered[1] = way * 0.003 / (RADIUS * PERIOD), unanswered
+    for counting in [False] * 3 + [True] + [False] * 3:
+        assert cart.brake(counting=counting)[1] == [1, 1]
+    assert cart.brake(counting=False) == ([0, 0], [0, unanswered])
+
+
+@WAYS
+@pytest.mark.parametrize(("slowing", "ticks"), [(-0.012, 4), (0.1, 6), (0.118, 2), (np.nan, 0)])
+def test_a_lone_drive_that_lies_may_damp_while_it_only_takes_the_speed_away(way, slowing, ticks):
+    cart = Cart()
+    cart.tree.dynamics.mass[0, 0], cart.tree.tuning.max_unanswered = 40.0, 2
+    cart.tree.dynamics.qd[0], cart.base.sample.torque = way * 0.38, (1.0, 0.0)
+    cart.drive()  # in which only the first shows that it reports a torque
+    cart.base.traction.freed, cart.tuning.braking_in_drive = 0b11, 1.0
+    cart.tuning.max_acceleration = 0.11 / PERIOD / RADIUS
+    cart.base.sample.torque = -way * slowing / PERIOD * 20.0 * RADIUS
+    for _ in range(ticks):
+        assert cart.brake() == ([0, 0], [1, 0])
+    assert cart.brake() == ([0, 0], [0, 0])
+    cart.base.sample.torque = way * slowing / PERIOD * 20.0 * RADIUS
+    assert cart.brake() == ([0, 0], [0, 0])
+
+
+@WAYS
+@pytest.mark.parametrize(
+    ("speed", "dt", "left"), [(0.3, 0.05, 0.2), (0.3, 1.0, 0.1), (0.1, 0.08, 0.0)]
+)
+def test_speed_loops_brake_for_all_of_a_slow_tick_but_not_past_rest(way, speed, dt, left):
+    cart = Cart(by_velocity=True)
+    cart.tree.barriers.acceleration[0], cart.tuning.max_acceleration = -2.0 * way, 2.0 / RADIUS
+    cart.base.traction.twist[0] = cart.tree.dynamics.qd[0] = way * speed
+    cart.base.traction.velocity = way * speed / RADIUS
+    cart.drive(dt=dt)
+    assert cart.command.velocity == approx([way * left / RADIUS] * 2)
 
 
 def test_with_the_drives_off_nothing_is_left_to_start_from():

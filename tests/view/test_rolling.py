@@ -7,6 +7,7 @@ from controlsvc.link.description import describe_model
 from controlsvc.testing import Lockstep
 from controlsvc.view.driving import Button
 from controlsvc.view.readout import readout
+from controlsvc.view.recorded import Recorded
 from controlsvc.view.scene import Scene
 from tests.rolling.robots import FILES, drive
 from tests.view.session import Leased, Session
@@ -32,6 +33,24 @@ def test_the_body_the_tool_and_the_walls_are_drawn_where_they_truly_are(server, 
     ):
         assert node.position == pytest.approx(truth.position, abs=0.002)
         assert axes_of(node) == pytest.approx(truth.rotation, abs=0.005)
+
+
+@pytest.mark.parametrize("kind", ["casters", "differential"])
+def test_a_record_is_drawn_where_the_base_truly_was(server, tmp_path, kind):  # noqa: F811
+    with Lockstep(FILES[kind], record=tmp_path / "run.mcap") as robot:
+        robot.enable()
+        drive(robot, (0.4, 0.0, 0.8), 1.5)
+        description, truths = (
+            robot.describe(),
+            (robot.plant.base_pose, robot.plant.tool_pose("arm")),
+        )
+    record = Recorded(tmp_path / "run.mcap", description)
+    server.scene.reset()
+    scene = Scene(server.scene, description, describe_model(robot.robot), ())
+    scene.update(record.state(len(record.times) - 1))
+    for link, truth in zip(("base_body", "arm_tool"), truths, strict=True):
+        assert scene._links[link].position == pytest.approx(truth.position, abs=0.004)
+        assert axes_of(scene._links[link]) == pytest.approx(truth.rotation, abs=0.01)
 
 
 def test_the_buttons_move_the_arm_and_leave_the_base():

@@ -36,12 +36,12 @@ def set_fault(out: FaultRecord, code: FaultCode, joint: int, value: float, limit
 def update_odometry(
     base: Base, now: float, checked: bool, wanted: Vector, tuning: JointTuning
 ) -> None:
-    """Take in `base.sample`. Only if it is `checked` can a wheel be found to lie. The base should
-    be moving at the twist `wanted`."""
+    """Take in `base.sample`. A wheel can be found to lie only if it is `checked`, or is being
+    braked. The base should be moving at the twist `wanted`."""
     state, wheels, steps, halfway = base.odometry, base.wheels, base.first, base.second
     time = state.time
     for i in range(wheels.count):
-        _take_reading(base, i, now, checked, wanted, tuning)
+        _take_reading(base, i, now, checked or base.traction.braked, wanted, tuning)
         time = max(time, state.measured_at[i])
     if time == state.time:
         return
@@ -83,7 +83,7 @@ def _take_reading(
         if checked and state.strikes[i] < _STRIKES:
             return
         if checked:
-            _convict(base, FaultCode.BAD_READING, i, abs(step - told), 0.0 if unfelt else allowed)
+            convict(base, FaultCode.BAD_READING, i, abs(step - told), 0.0 if unfelt else allowed)
         state.angles[i], qd = q, 0.0  # the base has not leapt
     elif checked and span <= _LONGEST_SUM:
         fading = math.exp(-span / _MEMORY)
@@ -95,11 +95,11 @@ def _take_reading(
         slack = tolerance + _SCALE_ERROR * state.rolled[i]
         slack += tuning.velocity_lag * state.top_speed[i]
         if abs(state.drift[i]) > slack:
-            _convict(base, FaultCode.BAD_READING, i, abs(state.drift[i]) / lever, slack / lever)
+            convict(base, FaultCode.BAD_READING, i, abs(state.drift[i]) / lever, slack / lever)
         behind = state.left_behind[i] + dot(load(motor.contact), wanted) * span
         state.left_behind[i] = 0.0 if step or motor.steers else behind
         if abs(state.left_behind[i]) > _LEFT_BEHIND * tolerance:
-            _convict(base, FaultCode.WHEEL_STUCK, i, abs(behind), _LEFT_BEHIND * tolerance)
+            convict(base, FaultCode.WHEEL_STUCK, i, abs(behind), _LEFT_BEHIND * tolerance)
     if not checked:
         state.drift[i] = state.left_behind[i] = 0.0
     state.q[i], state.qd[i], state.measured_at[i], state.strikes[i] = q, qd, measured_at, 0
@@ -116,11 +116,11 @@ def _check_agreement(base: Base, span: float, checked: bool, tuning: JointTuning
         rolled = rolled if base.wheels.motors[i].steers else max(rolled, state.rolled[i])
     allowed = _SLIP * tuning.reading_tolerance + 0.5 * _SCALE_ERROR * rolled
     if abs(state.slip[worst]) > allowed:
-        _convict(base, FaultCode.WHEELS_DISAGREE, worst, abs(state.slip[worst]), allowed)
+        convict(base, FaultCode.WHEELS_DISAGREE, worst, abs(state.slip[worst]), allowed)
 
 
 @kernel
-def _convict(base: Base, code: FaultCode, motor: int, value: float, limit: float) -> None:
+def convict(base: Base, code: FaultCode, motor: int, value: float, limit: float) -> None:
     if code == FaultCode.BAD_READING:
         base.traction.freed |= 1 << motor
     if not base.odometry.lie.code:

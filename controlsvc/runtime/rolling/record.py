@@ -64,8 +64,28 @@ class Traction(Layout):
     braked: bool
     stopping_time: float  # [s] that is left of a ramp to rest
     speed_when_braked: PerMotor
+    braked_at: PerMotor  # its position as last seen while it is braked
+    unmoved: PerMotor  # [m] that its velocity has told since that changed
     freed: int  # a bit for each motor whose reading would make its damping a drive
     powered_until: float  # for braking, once the arms are to be off
+    reports_torque: int  # a bit for each drive that has been seen to
+    entry_speed: PerMotor  # [m/s] that was last asked of it, before it was braked
+    slowed: PerMotor  # [m/s] since then, by the torque that its drive reports
+    jolted: PerMotor  # [m/s] of that, lately, which came faster than any braking does
+    on_trial: int  # a bit for each drive that has only braked so far
+
+
+class Witness(Layout):
+    last_q: PerMotor
+    standing_for: PerMotor  # [s] since that changed
+    unseen: PerMotor  # [m/s] that its torque would have given it meanwhile
+    probing_for: PerMotor
+    probe: PerMotor  # the torque that is added, to have its reading change
+    full_probe: PerMotor
+    slowest: PerMotor  # of the rates that were lately asked
+    fastest: PerMotor
+    lost: PerMotor  # [m] against its torque, lately
+    unfelt: PerMotor  # the part of that which its drive has not resisted
 
 
 class Course(Layout):
@@ -93,6 +113,7 @@ class Base(Layout):
     tuning: MotorTuning
     odometry: Odometry
     traction: Traction
+    witness: Witness
     course: Course
     trouble: FaultRecord  # why it cannot be controlled now, if so
     walls: Annotated[Rows[Walls], GROUPS]  # each arm's, in the base's frame
@@ -101,6 +122,12 @@ class Base(Layout):
     first: PerMotor
     second: PerMotor
     third: PerMotor
+
+
+@kernel
+def is_redundant(base: Base) -> bool:
+    """Whether its wheels can contradict each other, and brake it without one of them."""
+    return base.wheels.count > base.coordinates
 
 
 @kernel

@@ -40,6 +40,7 @@ from controlsvc.runtime.rolling.traction import (
     is_rolling,
     release_wheels,
 )
+from controlsvc.runtime.rolling.witness import question_wheels
 
 OVERSPEED_RATIO = 1.25
 LONGEST_BRAKING = 1.5  # [s] for which drives that are to go off stay on, while the base rolls
@@ -65,7 +66,7 @@ def read_wheels(cores: Rows[Core], bases: Rows[Base], now: float) -> None:
     checked = tree.observer.present[0] != 0
     wanted = in_own_axes(base, tree.joint_reference.qd, tree.dynamics.q[last])
     held = core.record.limits[Limit.CLEARANCE.value] != 0  # by the barrier, so no wheel is stuck
-    update_odometry(base, now, checked, ZERO if held else wanted, tree.tuning)
+    update_odometry(base, now, checked, wanted if checked and not held else ZERO, tree.tuning)
     sample.q[0], sample.q[1] = state.pose[0] if count == 3 else state.travel, state.pose[1]
     sample.q[last] = state.pose[2]
     store_coordinates(base, load(state.twist), state.pose[2], sample.qd)
@@ -144,6 +145,9 @@ def write_wheels(cores: Rows[Core], bases: Rows[Base]) -> None:
     count, motors, now = base.coordinates, base.wheels.count, core.record.time
     for j in range(count, base.joints):
         _copy_command(record.command, j, base.command, j - count + motors)
+    wanted = in_own_axes(base, tree.joint_reference.qd, tree.dynamics.q[count - 1])
+    steered = core.groups[0].activity == Activity.JOINT and not state.braked
+    question_wheels(base, tree, wanted, steered and record.command.power[0] != 0, core.dt)
     if record.command.power[0]:
         state.powered_until = now + LONGEST_BRAKING
         controlled = is_steered(tree) and gate.not_finite < 0

@@ -92,6 +92,14 @@ def test_the_page_on_teleoperation_couples_a_pair(capsys):
     assert capsys.readouterr().out == "coupled\n"
 
 
+def test_the_page_on_force_gives_gains_that_a_yam_carries():
+    arm = Lockstep("yam")
+    arm.enable()
+    arm.move_home()
+    exec(programs("force.md", "Make it soft")[0], {"arm": arm})
+    assert arm.state().law == "full"
+
+
 def test_no_install_command_looks_for_our_name_on_an_index():
     """It is on none, so such a command finds nothing, or a stranger's package."""
     sources = [

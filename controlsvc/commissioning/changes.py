@@ -115,13 +115,13 @@ def rough_plant_keys(
     kept = robot.settings.simulation.before_fit
     if not real_arm:
         written = read_toml(Path(robot.source)).get("simulation", {})
-        return {} if "before_fit" in written else _keys(kept or _figures(robot))
+        return {} if "before_fit" in written else _keys(kept or _figures(robot), robot)
     if kept is None:
         return {}
     fitted = _figures(changed(robot, changes))
     mixed = _mixed(robot, group, ours=fitted, theirs=kept)
     needless = mixed == fitted and not _includes_before_fit(robot)
-    return {_BEFORE_FIT: None} | ({} if needless else _keys(mixed))
+    return {_BEFORE_FIT: None} | ({} if needless else _keys(mixed, robot))
 
 
 def _figures(robot: Robot) -> BeforeFit:
@@ -157,13 +157,14 @@ def _includes_before_fit(robot: Robot) -> bool:
     )
 
 
-def _keys(figures: BeforeFit) -> dict[Key, Any]:
+def _keys(figures: BeforeFit, robot: Robot) -> dict[Key, Any]:
+    arms = slice(len(robot.coordinates), None)  # a file's lists leave a rolling base out
     keys: dict[Key, Any] = {
-        (*_BEFORE_FIT, figure): list(getattr(figures, figure)) for figure in SHAFT_FIGURES
+        (*_BEFORE_FIT, figure): list(getattr(figures, figure)[arms]) for figure in SHAFT_FIGURES
     }
     for figure in _MOTOR_FIGURES:
         if np.any(values := getattr(figures, figure)):
-            keys[(*_BEFORE_FIT, figure)] = np.asarray(values).tolist()
+            keys[(*_BEFORE_FIT, figure)] = list(values[arms]) if np.ndim(values) else values
     for name, link in figures.links.items():
         for figure, value in msgspec.structs.asdict(link).items():
             keys[(*_BEFORE_FIT, "links", name, figure)] = value

@@ -238,6 +238,72 @@ def test_speed_loops_brake_for_all_of_a_slow_tick_but_not_past_rest(way, speed, 
     assert cart.command.velocity == approx([way * left / RADIUS] * 2)
 
 
+@pytest.mark.parametrize(("planned", "limit"), [(-2.0, 1e12), (-3.0, 2.0 / RADIUS)])
+def test_neither_the_plan_nor_the_gate_makes_up_for_over_a_tenth_of_a_second(planned, limit):
+    cart = Cart(by_velocity=True)
+    cart.tree.barriers.acceleration[0], cart.tuning.max_acceleration = planned, limit
+    cart.base.traction.twist[0] = cart.tree.dynamics.qd[0] = 0.5
+    cart.base.traction.velocity = 0.5 / RADIUS
+    cart.drive(dt=1.0)
+    assert cart.command.velocity == approx([0.3 / RADIUS] * 2)
+
+
+def test_the_probe_of_a_standing_wheel_is_added_to_its_torque():
+    cart = Cart()
+    cart.base.witness.probe = 0.0, -0.3
+    assert cart.drive((40.0, 0.0)) == approx([2.0, 1.7])
+
+
+def on_trial(cart, mass=40.0):
+    """Every wheel lies, at 0.38 m/s, and has a drive that reports its torque."""
+    cart.tree.dynamics.mass[0, 0], cart.tree.tuning.max_unanswered = mass, 2
+    cart.tree.dynamics.qd[0], cart.base.sample.torque = 0.38, 1.0
+    cart.drive()
+    cart.base.traction.freed, cart.tuning.braking_in_drive, cart.base.sample.torque = 0b1111, 1.0, 0
+    return cart
+
+
+def test_each_drive_is_tried_by_itself_and_anew_at_every_braking():
+    cart = on_trial(Cart())
+    for _ in range(2):
+        cart.base.sample.torque = 0.0, 0.03 / PERIOD * 20.0 * RADIUS
+        assert [cart.brake()[1] for _ in range(3)] == [[1, 1], [1, 0], [1, 0]]
+        cart.base.sample.torque *= -1
+        assert [cart.brake()[1] for _ in range(3)] == [[1, 0]] * 3
+        cart.drive()
+
+
+def test_a_drive_that_has_fallen_silent_cannot_clear_itself():
+    cart = on_trial(Cart())
+    cart.base.sample.unanswered = 1, 2
+    assert cart.brake()[1] == [1, 0]
+
+
+def test_a_base_with_motors_to_spare_needs_no_drive_that_lies():
+    assert on_trial(Cart(casters=True)).brake()[1] == [0] * 4
+
+
+def test_gentle_braking_earns_a_drive_no_jolt_whichever_way_it_is_mounted():
+    cart = Cart()
+    cart.base.wheels.motors[1].weight = -RADIUS
+    on_trial(cart).tuning.max_acceleration = 0.05 / PERIOD / RADIUS
+    assert [cart.brake()[1] for _ in range(5)] == [[1, 1]] * 5
+    cart.base.sample.torque = np.array([-1, 1]) * 0.08 / PERIOD * 20.0 * RADIUS
+    assert cart.brake()[1] == [0, 0]
+
+
+def test_each_of_three_omni_wheels_has_two_thirds_of_the_mass_to_stop():
+    cart = Cart()
+    cart.base = base = Base(sizes={MOTORS: 3, JOINTS: 3})
+    for angle in 0.0, np.pi * 2 / 3, np.pi * 4 / 3:
+        add_wheel(base.wheels, (np.sin(angle), -np.cos(angle)), RADIUS, angle)
+    base.coordinates, base.traction.on_trial, base.tuning.max_acceleration = 3, 1, 1e12
+    cart.tree.dynamics.mass[0, 0], cart.tree.tuning.max_unanswered = 30.0, 2
+    base.traction.entry_speed[0], base.sample.torque[0] = 0.4, -20.0 * RADIUS
+    assert traction._is_braking(base, cart.tree, 0, 0.1)
+    assert base.traction.slowed[0] == approx(0.1)  # 20 N for 0.1 s, on 20 kg
+
+
 def test_with_the_drives_off_nothing_is_left_to_start_from():
     cart = rolling(by_velocity=True)
     state = cart.base.traction

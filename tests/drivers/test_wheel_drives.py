@@ -4,7 +4,7 @@ import json
 import math
 import sys
 import time
-from importlib.metadata import EntryPoint
+from importlib.metadata import entry_points
 
 import numpy as np
 import pytest
@@ -101,7 +101,8 @@ def test_drives_that_cannot_serve_a_wheel_are_refused_by_name(tmp_path, family, 
 
 
 def test_a_driver_from_another_package_is_given_the_wheels_as_joints(monkeypatch):
-    monkeypatch.setattr(EntryPoint, "load", lambda _: lambda robot, options: robot.joint_names)
+    kind = type(entry_points(group="controlsvc.drivers")["hardware"])  # a backport may have its own
+    monkeypatch.setattr(kind, "load", lambda _: lambda robot, options: robot.joint_names)
     names = make_driver("hardware", load_robot("yam_mobile"), DriverOptions())
     assert names[:2] == ("rear_left_steering", "rear_left_rolling")
 

@@ -1,9 +1,10 @@
-"""Whole ticks that take a request, of every kind, beside an idle tick and the compiled peer's law.
+"""Whole ticks that take a request, of 30 kinds, beside an idle tick and the compiled peer's law.
 
 A request is timed as the loop takes it, from the packed row on, with the tick that follows. The
 robot is the shipped Panda, with all its shapes. `tight` replays ticks one after the other; `cold`
 sweeps the processor's caches before each, and before each call of the peer. Each kind of request
 is sent to an arm that has just been put back at home, so its own code is rather cold.
+Left out are a detour, and what needs a second arm, a sensor or a base.
 """
 
 import time
@@ -56,11 +57,6 @@ def servo_replayer(before_each=None):
         return times
 
     return play
-
-
-def cold(call):
-    clock = time.perf_counter_ns
-    return lambda: [(chill(), -clock() + (call(), clock())[1])[1] for _ in range(TICKS)]
 
 
 def kinds(arm):
@@ -139,7 +135,9 @@ def costs(rounds):
 def measure(quick):
     peer = law.contenders()["compiled"]
     tight = in_turns({"servo": servo_replayer(), "peer": repeater(peer)}, 20 if quick else 300)
-    chilled = in_turns({"servo": servo_replayer(chill), "peer": cold(peer)}, 2 if quick else 30)
+    chilled = in_turns(
+        {"servo": servo_replayer(chill), "peer": repeater(peer, chill)}, 2 if quick else 30
+    )
     for times in tight, chilled:
         times["ratio"] = times["servo"]["median_us"] / times["peer"]["median_us"]
     each = costs(5 if quick else 50)

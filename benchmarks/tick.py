@@ -61,10 +61,18 @@ def replayer(arm, limited):
     return play
 
 
-def repeater(call):
-    """Likewise for TICKS calls of a peer."""
+def repeater(call, before_each=None):
+    """Likewise for TICKS calls of a peer. `before_each` is not timed."""
     clock = time.perf_counter_ns
-    return lambda: [-clock() + (call(), clock())[1] for _ in range(TICKS)]
+
+    def once():
+        if before_each:
+            before_each()
+        began = clock()
+        call()
+        return clock() - began
+
+    return lambda: [once() for _ in range(TICKS)]
 
 
 def in_turns(plays, rounds):

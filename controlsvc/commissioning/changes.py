@@ -17,9 +17,8 @@ from controlsvc.config.motors import motor_figures
 from controlsvc.config.schema import Group, Robot
 from controlsvc.config.simulation import BeforeFit
 from controlsvc.loading.including import include
-from controlsvc.mechanics.chain import Chain
 from controlsvc.mechanics.records import BASE
-from controlsvc.robot import build_description
+from controlsvc.robot import build_chain
 from controlsvc.text import decode_file
 
 Key = tuple[str, ...]
@@ -133,8 +132,7 @@ def _figures(robot: Robot) -> BeforeFit:
 
 def _mixed(robot: Robot, group: Group, *, ours: BeforeFit, theirs: BeforeFit) -> BeforeFit:
     """`ours` for `group`'s joints and links, and `theirs` for the other groups'."""
-    tools = [each.tool for each in robot.groups]
-    frames = Chain(build_description(robot), tools[0], tools[1:]).frames
+    frames = build_chain(robot).frames
     links = {}
     for name, (carrier, _) in frames.items():
         source = ours if carrier in (BASE, *group.joints) else theirs

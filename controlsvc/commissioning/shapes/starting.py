@@ -94,8 +94,7 @@ def _on_a_table(robot: Robot) -> Robot:
 
 def _has_legs(robot: Robot) -> bool:
     """Or any other link that no group moves, and whose frame is below the base's."""
-    tools = [group.tool for group in robot.groups]
-    frames = Chain(build_description(robot), tools[0], tools[1:]).frames.values()
+    frames = build_chain(robot).frames.values()
     return any(carrier == BASE and pose.position[2] < -STANDING for carrier, pose in frames)
 
 

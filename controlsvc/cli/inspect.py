@@ -15,8 +15,8 @@ from controlsvc.cli._output import console, print_json, progress
 from controlsvc.config.schema import Group
 from controlsvc.errors import InvalidInput, shown
 from controlsvc.mechanics.closed_chain import ClosedChain
-from controlsvc.mechanics.task import AXES
 from controlsvc.mechanics.transforms import Transforms
+from controlsvc.names import AXES
 from controlsvc.pose import Array
 from controlsvc.robot import Robot, build_model, load_robot
 

@@ -8,13 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from controlsvc.errors import ControlError, InvalidInput, shown
+from controlsvc.mechanics.arguments import as_amount
 from controlsvc.mechanics.model import Model
 from controlsvc.mechanics.operational_space import OperationalSpace
 from controlsvc.mechanics.records import (
     Table,
 )
 from controlsvc.mechanics.surfaces import SURFACE, coulomb_force
-from controlsvc.mechanics.task import as_amount, pose_error, task_rows
+from controlsvc.mechanics.task import pose_error, task_rows
 from controlsvc.pose import Array, Pose, as_vector
 
 _SINGULAR = 1e-11  # of Λ⁻¹

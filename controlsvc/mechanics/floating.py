@@ -13,23 +13,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from controlsvc.errors import InvalidInput, ModelError, shown
+from controlsvc.mechanics.arguments import as_amount, as_matrix
 from controlsvc.mechanics.chain import Chain
 from controlsvc.mechanics.description import Description, Joint, Link
 from controlsvc.mechanics.joint_vector import joint_values
 from controlsvc.mechanics.mjcf import FREE_JOINT
 from controlsvc.mechanics.model import Model, Wrenches
 from controlsvc.mechanics.operational_space import OperationalSpace
-from controlsvc.mechanics.task import (
-    AXES,
-    Axes,
-    Frames,
-    as_amount,
-    as_matrix,
-    frame_list,
-    row_scales,
-    task_rows,
-)
+from controlsvc.mechanics.task import Axes, Frames, frame_list, row_scales, task_rows
 from controlsvc.mechanics.urdf import UrdfSource, parse_xml, read_urdf, urdf_bytes
+from controlsvc.names import AXES
 from controlsvc.pose import Array, Pose, as_vector
 
 if TYPE_CHECKING:

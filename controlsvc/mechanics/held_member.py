@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
+from controlsvc.mechanics.arguments import as_amount, as_matrix
 from controlsvc.mechanics.contact import (
     Contact,
     ContactMotion,
@@ -14,7 +15,6 @@ from controlsvc.mechanics.contact import (
     check_contact,
 )
 from controlsvc.mechanics.model import Model
-from controlsvc.mechanics.task import as_amount, as_matrix
 from controlsvc.pose import Array, Pose, as_vector
 
 
@@ -74,22 +74,22 @@ def member_dynamics(
 
     # A chain that can move along all its constraints is felt as an inertia and a load.
     # For any other, λ cannot be eliminated, and stays an unknown beside the acceleration.
-    grips = [_Grip(hold, member.pose.position, twist) for hold in holds]
-    stiff = [grip for grip in grips if grip.solution is None]
-    for grip in grips:
-        load -= grip.shift.T @ grip.contact.applied
-        if grip.solution is not None:
-            inertia += grip.reaction @ grip.solution[:, :6]
-            load -= grip.reaction @ grip.solution[:, 6]
-    ends = np.cumsum([6, *(len(grip.shortfall) for grip in stiff)])
-    spans = {id(grip): slice(*ends[i : i + 2]) for i, grip in enumerate(stiff)}
+    holders = [_Holder(hold, member.pose.position, twist) for hold in holds]
+    stiff = [holder for holder in holders if holder.solution is None]
+    for holder in holders:
+        load -= holder.shift.T @ holder.contact.applied
+        if holder.solution is not None:
+            inertia += holder.reaction @ holder.solution[:, :6]
+            load -= holder.reaction @ holder.solution[:, 6]
+    ends = np.cumsum([6, *(len(holder.shortfall) for holder in stiff)])
+    spans = {id(holder): slice(*ends[i : i + 2]) for i, holder in enumerate(stiff)}
     system, right = np.zeros((ends[-1], ends[-1])), np.zeros(ends[-1])
     system[:6, :6], right[:6] = inertia, load
-    for grip in stiff:
-        span, contact = spans[id(grip)], grip.contact
-        system[:6, span], system[span, :6] = grip.reaction, -contact.constrained @ grip.shift
-        coupling = contact.constrained @ grip.chain.space.inverse_inertia @ contact.wrenches
-        system[span, span], right[span] = coupling, grip.shortfall
+    for holder in stiff:
+        span, contact = spans[id(holder)], holder.contact
+        system[:6, span], system[span, :6] = holder.reaction, -contact.constrained @ holder.shift
+        coupling = contact.constrained @ holder.chain.space.inverse_inertia @ contact.wrenches
+        system[span, span], right[span] = coupling, holder.shortfall
     if np.linalg.matrix_rank(system, tol=1e-13 * np.linalg.norm(system, 2)) < len(system):
         raise IndeterminateContact(
             "The motion or the forces are not unique. Either two chains both resist the same "
@@ -99,17 +99,17 @@ def member_dynamics(
     unknowns = np.asarray(np.linalg.solve(system, right), np.float64)
 
     motions = []
-    for grip in grips:
-        if grip.solution is None:
-            multipliers = unknowns[spans[id(grip)]]
+    for holder in holders:
+        if holder.solution is None:
+            multipliers = unknowns[spans[id(holder)]]
         else:
-            multipliers = grip.solution @ np.r_[unknowns[:6], 1.0]
-        wrench = grip.contact.applied + grip.contact.wrenches @ multipliers
-        motions.append(grip.chain.under(wrench, multipliers))
+            multipliers = holder.solution @ np.r_[unknowns[:6], 1.0]
+        wrench = holder.contact.applied + holder.contact.wrenches @ multipliers
+        motions.append(holder.chain.under(wrench, multipliers))
     return MemberMotion(unknowns[:6], tuple(motions))
 
 
-class _Grip:
+class _Holder:
     """One chain's contact law, A λ = shortfall + Ψᵀ shift a₀, for a member's acceleration a₀."""
 
     def __init__(self, hold: Hold, center: Array, twist: Array) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from controlsvc.errors import InvalidInput, ModelError, shown
+from controlsvc.mechanics.arguments import as_amount, as_matrix
 from controlsvc.mechanics.articulated import articulate
 from controlsvc.mechanics.chain import Chain
 from controlsvc.mechanics.description import Description, Joint
@@ -21,7 +22,6 @@ from controlsvc.mechanics.records import (
     BODY,
     Table,
 )
-from controlsvc.mechanics.task import as_amount, as_matrix
 from controlsvc.mechanics.urdf import UrdfSource, read_urdf
 from controlsvc.mechanics.vectors import Vector
 from controlsvc.pose import Array, Pose, as_vector

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from controlsvc.errors import InvalidInput, shown
 from controlsvc.mechanics import dynamics, kinematics, operational
+from controlsvc.mechanics.arguments import as_amount
 from controlsvc.mechanics.articulated import solve_mass
 from controlsvc.mechanics.inertia_propagation import WORK_SHAPE, propagate_inertia
 from controlsvc.mechanics.linalg import ldl_factor, ldl_solve
@@ -21,7 +22,7 @@ from controlsvc.mechanics.records import (
     BODY,
     Table,
 )
-from controlsvc.mechanics.task import Axes, Frames, as_amount, frame_list, row_scales, task_rows
+from controlsvc.mechanics.task import Axes, Frames, frame_list, row_scales, task_rows
 from controlsvc.mechanics.vectors import matrix_to_quaternion
 from controlsvc.pose import Array, Pose, as_vector
 from controlsvc.text import choices

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from controlsvc.errors import ControlError, InvalidInput, shown
 from controlsvc.jit import kernel
 from controlsvc.layout import Rows
+from controlsvc.mechanics.arguments import as_amount, as_matrix
 from controlsvc.mechanics.closed_chain import ClosedChain
 from controlsvc.mechanics.joint_vector import joint_values
 from controlsvc.mechanics.kinematics import frame_pose, jacobian, place_frames
@@ -22,7 +23,7 @@ from controlsvc.mechanics.records import (
     LinkRecord,
 )
 from controlsvc.mechanics.spatial import store6
-from controlsvc.mechanics.task import Axes, as_amount, as_matrix, pose_error, task_rows
+from controlsvc.mechanics.task import Axes, pose_error, task_rows
 from controlsvc.mechanics.vectors import load, load_matrix, rotation_between, sub
 from controlsvc.pose import Array, Pose
 

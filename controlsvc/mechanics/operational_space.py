@@ -5,7 +5,8 @@ from functools import cached_property
 import numpy as np
 
 from controlsvc.errors import ControlError
-from controlsvc.mechanics.task import AXES, as_amount
+from controlsvc.mechanics.arguments import as_amount
+from controlsvc.names import AXES
 from controlsvc.pose import Array
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from controlsvc.errors import ControlError, InvalidInput
+from controlsvc.mechanics.arguments import as_amount
 from controlsvc.mechanics.closed_chain import ClosedChain
 from controlsvc.mechanics.contact import (
     Contact,
@@ -19,7 +20,6 @@ from controlsvc.mechanics.contact import (
 from controlsvc.mechanics.joint_vector import joint_values
 from controlsvc.mechanics.model import Model
 from controlsvc.mechanics.surfaces import SURFACE, surface_force
-from controlsvc.mechanics.task import as_amount
 from controlsvc.pose import Array, Pose
 
 MAX_STEPS = 10_000_000

@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 from scipy.linalg import null_space
 
 from controlsvc.errors import ControlError, InvalidInput, shown
+from controlsvc.mechanics.arguments import as_amount
 from controlsvc.mechanics.floating import FloatingBase
 from controlsvc.mechanics.joint_vector import joint_values
 from controlsvc.mechanics.model import Wrenches
 from controlsvc.mechanics.operational_space import OperationalSpace
-from controlsvc.mechanics.task import as_amount
 from controlsvc.pose import Array, as_vector
 
 # With weights ten times further apart, daqp fails on one hard case in a hundred.

@@ -4,12 +4,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from controlsvc.errors import InvalidInput
+from controlsvc.mechanics.arguments import as_matrix
 from controlsvc.mechanics.closed_chain import ClosedChain
 from controlsvc.mechanics.joint_vector import joint_values
 from controlsvc.mechanics.model import Model
 from controlsvc.mechanics.operational_space import RankLoss
 from controlsvc.mechanics.records import FrameRecord, LinkRecord
-from controlsvc.mechanics.task import Axes, Frames, as_matrix, frame_list, row_scales, task_rows
+from controlsvc.mechanics.task import Axes, Frames, frame_list, row_scales, task_rows
 from controlsvc.pose import Array, Pose, as_vector
 
 _SINGULAR = 1e-13

@@ -118,13 +118,6 @@ def place_wheels(wheels: Wheels, angles: Array) -> bool:
 
 
 @kernel
-def motor_rates(wheels: Wheels, twist: Vector, out: Array) -> None:
-    """Write C v [rad/s]."""
-    for i in range(wheels.count):
-        out[i] = dot(load(wheels.motors[i].rate), twist)
-
-
-@kernel
 def motor_bias(wheels: Wheels, twist: Vector, out: Array) -> None:
     """Write Ċ v [rad/s²]: the motors' accelerations while the twist, in the base's axes, stays."""
     out[: wheels.count] = 0.0

@@ -11,7 +11,7 @@ from controlsvc.cli._pairs import Pair
 from controlsvc.client import Client
 from controlsvc.client.arm import Arm
 from controlsvc.errors import MoveFailed, Refused
-from controlsvc.protocol.description import Description
+from controlsvc.protocol.description import Description, continuous_joints
 from controlsvc.protocol.state import Coupling, State
 from controlsvc.turns import nearest_turn
 
@@ -188,10 +188,7 @@ class Coupler:
         state = self.state
         follower: Description = self._robot.by_group.get(pair.follower or "", self._robot)
         leading = np.array((state.inputs.get(pair.leader) or state.group(pair.leader)).q)
-        limits = follower.joint_limits
-        ends = zip(limits.lower, limits.upper, follower.prismatic, strict=True)
-        continuous = [lower is None and upper is None and not slide for lower, upper, slide in ends]
-        goal = nearest_turn(_own(state, pair.follower).q, leading, continuous)
+        goal = nearest_turn(_own(state, pair.follower).q, leading, continuous_joints(follower))
         i = int(np.nan_to_num(abs(goal - leading), nan=math.inf).argmax())
         names = self._robot.by_group.get(pair.leader, follower).joint_names
         return Misfit(names[i], follower.prismatic[i], leading[i], goal[i])

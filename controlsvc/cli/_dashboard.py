@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from controlsvc.protocol.description import DaemonInfo, Description
-from controlsvc.protocol.state import State
+from controlsvc.protocol.state import State, fault_text
 from controlsvc.text import fixed
 
 _BAR_CELLS = 9
@@ -29,7 +29,7 @@ def dashboard(
     heading += _text(f"  control: {daemon.lease_holder or 'free'}")
     parts: list[Text | Table] = [heading]
     if fault := state.fault:
-        parts.append(_text(f"{fault.code}: {fault.message} {fault.remedy}", "red"))
+        parts.append(_text(fault_text(fault), "red"))
     facts = Table.grid(padding=(0, 2))
     for label, fact in _facts(robot, states):
         facts.add_row(_text(label, "bold"), fact)

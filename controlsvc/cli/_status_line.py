@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from controlsvc.cli._coupler import Coupler, Misfit
 from controlsvc.errors import escaped
-from controlsvc.protocol.state import State
+from controlsvc.protocol.state import State, fault_text
 from controlsvc.text import fixed
 
 _PHASE_STYLES = {"coupled": "green", "approaching": "yellow", "clutched": "cyan"}
@@ -31,7 +31,7 @@ def status_line(coupler: Coupler, has_keys: bool) -> list[Part]:
 def _arms(coupler: Coupler, has_keys: bool) -> Iterator[Part]:
     if coupler.held_by:
         fault, resume = coupler.state.fault, " Press r to resume." if has_keys else ""
-        reason = f"{fault.code}: {fault.message} {fault.remedy}" if fault else coupler.held_by
+        reason = fault_text(fault) if fault else coupler.held_by
         yield Part(reason + resume, style="bold red" if fault else "bold yellow")
         return
     for pair in coupler.pairs:

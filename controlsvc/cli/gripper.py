@@ -9,11 +9,12 @@ from controlsvc.cli import _options as shared
 from controlsvc.cli._output import progress
 from controlsvc.cli._shell import TakeOverOption, part, report, take_control
 from controlsvc.client import Client
-from controlsvc.client.arm import POLL_PERIOD_S, Arm
+from controlsvc.client.arm import Arm
+from controlsvc.client.primitives import POLL_PERIOD_S
 from controlsvc.errors import InvalidInput, MoveFailed, Refused, shown
 from controlsvc.protocol import DEFAULT_ENDPOINT
 from controlsvc.protocol.description import GripperLimits
-from controlsvc.protocol.state import GripperState, State
+from controlsvc.protocol.state import GripperState, State, fault_text
 from controlsvc.text import fixed
 
 CONTEXT_SETTINGS = {"ignore_unknown_options": True}  # so that -0.5 is refused as a width
@@ -136,9 +137,7 @@ def _wait_until_still(arm: Arm, state: State, within: float) -> State:
         arm.sleep(POLL_PERIOD_S)
         state = arm.state()
         if fault := state.fault:
-            raise MoveFailed(
-                f"The arm faulted. {fault.code}: {fault.message} {fault.remedy}", code="faulted"
-            )
+            raise MoveFailed(f"The arm faulted. {fault_text(fault)}", code="faulted")
         if abs(_fingers(state).width - _fingers(since).width) > within:
             since = state
     return state

@@ -16,7 +16,7 @@ from controlsvc.config.schema import Group, Robot
 from controlsvc.control.laws.damping import stable_share
 from controlsvc.errors import ControlError, MoveFailed, Refused, shown
 from controlsvc.pose import Array
-from controlsvc.protocol.state import State
+from controlsvc.protocol.state import State, fault_text
 from controlsvc.robot import build_model
 from controlsvc.turns import nearest_turn
 
@@ -267,7 +267,7 @@ def _leg(states: list[State]) -> Leg:
 def _has_ended(state: State, move_id: int) -> bool:
     if state.fault is not None:
         fault = state.fault
-        raise MoveFailed(f"{fault.code}: {fault.message} {fault.remedy}", code="faulted")
+        raise MoveFailed(fault_text(fault), code="faulted")
     move = state.move
     if move is None or move.id != move_id or move.status in ("stopped", "replaced"):
         raise MoveFailed("The arm was stopped, or given another command.", code="stopped")

@@ -10,6 +10,7 @@ from controlsvc.commissioning.sensor_fit import StillPose
 from controlsvc.config.schema import Robot
 from controlsvc.errors import MoveFailed, Refused
 from controlsvc.pose import Array
+from controlsvc.protocol.state import fault_text
 
 _SETTLING_S, _READING_S = 0.6, 0.4
 _READINGS = 40
@@ -61,7 +62,7 @@ def _read_here(arm: Arm) -> StillPose:
         arm.sleep(_READING_S / _READINGS)
         state = arm.state()
         if (fault := state.fault) is not None:
-            raise MoveFailed(f"{fault.code}: {fault.message} {fault.remedy}", code="faulted")
+            raise MoveFailed(fault_text(fault), code="faulted")
         assert state.sensor is not None
         times.append(state.time)
         postures.append(state.q)

@@ -84,6 +84,12 @@ class Description(msgspec.Struct, frozen=True, kw_only=True):
         return self.by_group[known_group(name, self.groups)]
 
 
+def continuous_joints(robot: Description) -> list[bool]:
+    """For each joint, whether it turns without end."""
+    ends = zip(robot.joint_limits.lower, robot.joint_limits.upper, robot.prismatic, strict=True)
+    return [lower is None and upper is None and not slides for lower, upper, slides in ends]
+
+
 def known_group(name: object, names: Collection[str]) -> str:
     """`name`, if it is one of a robot's group `names`; or else InvalidInput."""
     if isinstance(name, str) and name in names:

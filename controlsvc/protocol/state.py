@@ -74,6 +74,11 @@ class Fault(msgspec.Struct, frozen=True, kw_only=True):
     group: str | None = None  # the named group whose tool, or own joint, is at fault
 
 
+def fault_text(fault: Fault) -> str:
+    """Its code, its cause and its remedy, for people."""
+    return f"{fault.code}: {fault.message} {fault.remedy}"
+
+
 class Move(msgspec.Struct, frozen=True, kw_only=True):
     """The latest move or trajectory."""
 

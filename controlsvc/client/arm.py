@@ -193,6 +193,9 @@ class TaskView(_Part):
             raise Refused(f"{NO_SUCH_TASK} {trouble(state)}", code="unknown_task")
         return state.tasks[self._number]
 
+    def stop(self) -> None:
+        self._robot.stop()  # the command has no field for a task
+
     def remove(self) -> None:
         self._robot._request(command_of("remove_task", task=self._number))
 

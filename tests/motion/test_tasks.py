@@ -44,6 +44,28 @@ def test_a_task_that_conflicts_fades_out_without_a_jump_and_spares_the_tool(way)
     assert np.abs(np.diff(torques, axis=0)).max() < 0.95  # the gate would cut a jump to 1
 
 
+@pytest.mark.parametrize("wait", [True, False])
+def test_ctrl_c_during_a_tasks_move_stops_the_arm(wait, monkeypatch):
+    arm = Trial().at_home()
+    elbow = arm.add_task("link4", "y")
+    goal = shifted(elbow.state().pose, (0, 0.1, 0))
+
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    def move():
+        elbow.move_to(goal, speed=0.05, wait=wait)
+        elbow.wait_for_move()
+
+    start = elbow_of(arm)
+    with monkeypatch.context() as patch:
+        patch.setattr(arm, "sleep", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            move()
+    arm.sleep(1.0)
+    assert (arm.state().stopped, elbow_of(arm).distance_to(start) < 0.001) == (True, True)
+
+
 def test_a_link_stops_short_of_a_joints_limit_and_spares_the_tool():
     arm = Trial("openarm", joint_stops=False).at_home()
     elbow, watch = arm.add_task("link4"), Watch(arm)

@@ -32,6 +32,7 @@ PARTS = {
     "barriers": ["controlsvc/control/barriers/[a-z]*.py"],
     "homing": ["drivers/hardware/homing.py"],
     "wheels": ["controlsvc/runtime/rolling/traction.py"],
+    "base": ["controlsvc/runtime/rolling/witness.py", "controlsvc/runtime/rolling/tick.py"],
 }
 # These put None in place of a value, or leave out an argument: mypy and numba refuse the result.
 ILL_TYPED = "assignment", "argument.removal"
@@ -82,7 +83,6 @@ class Mutant(NamedTuple):
     name: str  # file.function: the line as it has become
     function: str  # empty outside any
     source: str
-    rewords: bool  # it changes only a text with a space in it, which no code or key has
 
 
 def walk(node, function="", unit=None):
@@ -113,9 +113,7 @@ def mutants_of(path):
             told = f"without {was.strip()}" if isinstance(new, cst.Pass) else now.strip()
             name = f"{path.stem}{'.' * bool(function)}{function}: {told.split('  # ')[0]}"
             text = "\n".join([*lines[:first], *after, *lines[end.line :]])
-            yield Mutant(
-                name, function, text, isinstance(node, cst.SimpleString) and " " in node.value
-            )
+            yield Mutant(name, function, text)
 
 
 def module_of(path):
@@ -144,8 +142,8 @@ class Campaign:
             for part in parts
         }
         self.only, self.forked = only, False
-        self.counts = {part: Counter() for part in parts}
-        self.survivors = {part: Counter() for part in parts}  # by name, but for those that reword
+        self.killed = Counter()
+        self.survivors = {part: Counter() for part in parts}  # by name
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_makereport(self, call):
@@ -180,12 +178,9 @@ class Campaign:
                 continue
             near = [t for t in tests if not mutant.function or (file, mutant.function) in calls[t]]
             killer = self._killer(module, mutant.source, near)
-            self.counts[part]["mutants"] += 1
             if killer is not None:
-                self.counts[part]["killed"] += 1
+                self.killed[part] += 1
                 tests.sort(key=lambda test: test is not killer)  # it may well kill the next too
-            elif mutant.rewords:
-                self.counts[part]["wording"] += 1
             else:
                 self.survivors[part][mutant.name] += 1
 
@@ -213,24 +208,22 @@ class Campaign:
 
 def report(campaign):
     """Print the counts, and each departure from the list. Returns how many of those there are."""
-    listed, faults, rows = tomli.loads(LISTED.read_text()), [], {}
+    entries = tomli.loads(LISTED.read_text())["equivalent"]
+    listed, faults, rows = Counter(name for e in entries for name in e["mutants"]), [], {}
     for part, survivors in campaign.survivors.items():
-        left, files = survivors.copy(), {path.stem for path in campaign.paths[part]}
-        row = campaign.counts[part]
-        for kind, entries in listed.items():
-            for name in (name for entry in entries for name in entry["mutants"]):
-                if left[name]:
-                    left[name] -= 1
-                    row[kind] += 1
-                elif name.split(":")[0].split(".")[0] in files and not campaign.only:
-                    faults.append(f"listed, but no survivor  {name}")
-        faults += [f"survives  {name}" for name in left.elements()]
-        row["unexplained"], rows[part] = left.total(), row
-    rows["all"], columns = sum(rows.values(), Counter()), ["mutants", "killed", *listed]
-    columns += "wording", "unexplained"
-    print(*faults, " " * 10 + "".join(f"{column:>12}" for column in columns), sep="\n")
-    for part, row in rows.items():
-        print(f"{part:10}" + "".join(f"{row[column]:12}" for column in columns))
+        files, killed = {path.stem for path in campaign.paths[part]}, campaign.killed[part]
+        unexplained, gone = survivors - listed, listed - survivors
+        faults += [f"survives  {name}" for name in unexplained.elements()]
+        for name in () if campaign.only else gone.elements():
+            if name.split(":")[0].split(".")[0] in files:
+                faults.append(f"listed, but no survivor  {name}")
+        equivalent = (survivors & listed).total()
+        rows[part] = killed + survivors.total(), killed, equivalent, unexplained.total()
+    rows["all"] = [sum(column) for column in zip(*rows.values(), strict=True)]
+    for fault in faults:
+        print(fault)
+    for part, row in {"": ("mutants", "killed", "equivalent", "unexplained"), **rows}.items():
+        print(f"{part:10}" + "".join(f"{cell:>12}" for cell in row))
     return len(faults)
 
 
@@ -245,23 +238,13 @@ def main():
     os.chdir(ROOT)
     os.environ.update(NUMBA_DISABLE_JIT="1", OPENBLAS_NUM_THREADS="1")
     campaign = Campaign(given.parts or PARTS, {line.removeprefix("survives  ") for line in earlier})
-    options = [
-        "-q",
-        "-s",
-        "--timeout=0",
-        "-p",
-        "no:cacheprovider",
-        "-p",
-        "no:faulthandler",
-        "-k",
-        "not compiled",
-    ]
+    options = "-q", "-s", "--timeout=0", "-pno:cacheprovider", "-pno:faulthandler", "-knot compiled"
     if failure := pytest.main([*options, *TESTS], [campaign]):
         return failure
     faults = report(campaign)
     cpu = sum(os.times()[:4])
     print(f"{time.monotonic() - began:.0f} s, of which {cpu:.0f} s on one core.")
-    return faults and f"Kill each survivor with a test, or give its reason in {LISTED}."
+    return faults and f"Kill each survivor with a test, or show in {LISTED} that it is equivalent."
 
 
 if __name__ == "__main__":

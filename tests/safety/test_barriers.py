@@ -81,6 +81,20 @@ def test_a_soft_row_acts_when_touched_and_is_broken_well_beyond(way, beyond, pus
     assert max(-rig.table.least[4], rig.table.most[4]) == 1e30
 
 
+@pytest.mark.parametrize(("room", "acts"), [(0.9e-4, True), (1e-4, False)])
+def test_a_bound_acts_from_less_than_a_ten_thousandth_away(room, acts):
+    rig = Rig()
+    table.bound_joint(rig.table, 1, -1.0, room, Limit.VELOCITY)
+    assert (bool(rig.acting()), table.is_touched(rig.table, 1)) == (acts, acts)
+
+
+def test_of_two_limits_that_pin_a_joint_the_lower_is_named():
+    rig = Rig()
+    table.bound_joint(rig.table, 1, -1.0, 0.0, Limit.VELOCITY)
+    table.bound_joint(rig.table, 1, 0.0, 1.0, Limit.POSITION)
+    assert rig.acting() == {(Limit.POSITION, FIRST + 1)}
+
+
 def bound_joints(rig, fenced=True):
     rig.table.acceleration = WANTED
     table.clear_table(rig.table, FIRST)
@@ -243,8 +257,14 @@ def test_a_tools_speed_nears_its_limit_at_the_gain_and_returns_faster(
 def test_a_tool_at_rest_is_not_slowed_and_a_creeping_one_is():
     rig = Rig()
     rig.table.acceleration, rig.group.tuning.max_speed = (0.5, 0, 0), 0.01
-    for rig.task.twist[0], slows in (0.0, False), (0.001, True):
+    for rig.task.twist[0], slows in (0.0, False), (1e-6, False), (1.1e-6, True):
         assert speed.bound_speed(rig.table, rig.task, rig.group.tuning, GAIN, GROUP) == slows
+
+
+def test_a_tool_that_goes_steadily_at_its_very_limit_is_not_slowed():
+    rig = Rig()
+    rig.task.twist[0] = rig.group.tuning.max_speed = 0.5
+    assert not speed.bound_speed(rig.table, rig.task, rig.group.tuning, GAIN, GROUP)
 
 
 @pytest.mark.parametrize(
@@ -360,6 +380,22 @@ def test_within_a_quarter_of_its_margin_a_chain_cannot_be_controlled(
     _, limits = chain_at(monkeypatch, distance)
     assert (limits.singular, limits.distance) == (singular, distance)
     assert limits.way.tolist() == [distance < np.inf, 0, 0]
+
+
+@pytest.mark.parametrize(("turn", "drift"), [(0.29, 0.29 / 0.002), (0.3, 0.0)])
+def test_a_way_that_turns_by_0_3_in_a_tick_is_that_to_another_singularity(monkeypatch, turn, drift):
+    rig, limits = chain_at(monkeypatch, 1.0)
+    limits.way[1], rig.arm.qd[1] = -turn, 1.0
+    linkage.find_singularity(limits, rig.arm, rig.tuning, 0.002)
+    assert limits.drift == approx(drift)
+
+
+@pytest.mark.parametrize(("braking", "rows"), [(1e-6, 0), (1.1e-6, 1)])
+def test_drives_that_can_brake_a_chain_by_only_a_micrometre_have_no_say(monkeypatch, braking, rows):
+    rig, limits = chain_at(monkeypatch, 1.0)
+    rig.tuning.joint_braking = braking / 0.7
+    linkage.bound_singularity(rig.table, limits, rig.arm, rig.tuning, GROUP)
+    assert rig.table.entries == 3 + rows
 
 
 def test_a_margin_waits_behind_a_chain_that_starts_within_it_but_keeps_half(monkeypatch):

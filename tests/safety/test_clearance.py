@@ -23,10 +23,16 @@ def test_braking_counts_on_half_of_a_joints_acceleration_or_of_the_torque_that_i
     brakes = rig.lookout.brakes
     assert (brakes[0] * MASS[0, 0] / (4, 8)).tolist() == [HALF, HALF]
     assert (brakes[2] / 10).tolist() == [HALF, HALF]
-    assert 0.1 < brakes[1, 1] < 0.5  # it has none to spare, but must not be frozen
     for rig.arm.qd[0], brake in (0.7, brakes[0, 1]), (-0.7, brakes[0, 0]):
         clearance.look_ahead(rig.tree, rig.lookout)
         assert rig.lookout.horizon == approx(0.7 / brake + 2 / GAIN)
+
+
+def test_a_joint_with_no_torque_to_spare_is_not_frozen_but_given_two_seconds_from_0_7_rad_s():
+    rig = Rig()
+    rig.tuning.max_torque, rig.arm.bias[1], rig.arm.qd[1] = 6.0, -9.0, 0.7
+    clearance.look_ahead(rig.tree, rig.lookout)
+    assert rig.lookout.horizon == approx(2.0 + 2 / GAIN)
 
 
 @pytest.mark.parametrize("other", [BASE, 2])
@@ -94,6 +100,12 @@ def test_a_quick_joint_does_not_make_up_for_a_slow_one_that_closes_the_gap(qd, l
     assert next(ends) < closing(rig) < next(ends)
 
 
+def test_a_joint_that_creeps_at_0_05_rad_s_counts_twice_as_much_as_one_at_rest():
+    rig = slides(Rig(), (0.5, 0.5, 0), room=0.5, qd=(0.05, 0, 0))
+    rig.lookout.brakes[1] = 40.0
+    assert closing(rig) == approx(approach(0.5, 0.025, GAIN, GAIN, np.mean([2, 2, 20])))
+
+
 def test_at_rest_a_joint_counts_the_same_whichever_way_it_closes_the_gap():
     rigs = [slides(Rig(), (0.5, lever, 0), room=0.5) for lever in (0.25, -0.25)]
     rigs[0].lookout.brakes[1] = rigs[1].lookout.brakes[1] = 40.0
@@ -106,6 +118,11 @@ def test_a_gap_that_no_joint_in_control_changes_has_no_row(lever, present):
     rig.tree.observer.present[0], rig.table.most[-1] = present, -1.0
     assert clearance.bound_clearances(rig.tree, rig.lookout, 1.0, 1.0) is False
     assert rig.table.entries == 3
+
+
+def test_a_lever_of_two_millimetres_is_enough_to_keep_a_gap():
+    rig = slides(Rig(), (0.002, 0, 0), room=0.0)
+    assert (closing(rig), rig.row(3).tolist()) == (0, [0.002, 0, 0])
 
 
 def test_nothing_is_asked_of_a_joint_that_is_out():
@@ -139,6 +156,7 @@ def test_a_drift_counts_up_to_half_of_what_the_joints_can_do():
         # An obstacle pushes the arm back, no harder than its joints and its tool may go.
         ({"room": 0.0, "oncoming": 0.1}, {}, -3.0, 3.0),
         ({"room": 0.0, "oncoming": 0.005}, {}, -0.15, 0),
+        ({"room": 0.0, "oncoming": 9.0}, {"most_braking": 0.15}, -0.3, 0),  # the hardest nudge
         ({"room": 0.0, "oncoming": 0.02}, {}, -0.6, 0.6),
         ({"room": 0.1, "oncoming": 9.0}, {}, -5.0, 5.0 + 20 * (0.21**0.5 - 0.1)),
         ({"room": 0.0, "oncoming": 9.0}, {}, -5.0, 5.0),

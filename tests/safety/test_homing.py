@@ -83,6 +83,8 @@ def start(read, ratios=1.0, **more):
         (3.5 + 2 * tau, {"lower": 3.0, "upper": inf, "rest": 3.0}, [3.5 + 2 * tau]),
         (-0.5, {"lower": 0.0, "upper": inf}, [tau - 0.5]),
         (0.5, {"lower": -inf, "upper": 0.0}, [0.5 - tau]),
+        (-3.5 * tau, {"lower": 0.0, "upper": inf}, [0.5 * tau]),
+        (-4.5 * tau, {"lower": 0.0, "upper": inf}, "outside"),  # only four turns are searched
         (99.0, {"lower": -inf, "upper": inf}, [99.0]),
         (0.1, {"lower": -inf, "upper": inf, "ratios": 0.26}, "ambiguous"),
         (0.1, {"lower": -inf, "upper": inf, "ratios": 1.000001}, "ambiguous"),
@@ -126,9 +128,62 @@ def test_a_drive_that_has_jumped_is_placed_again_unless_it_was_homed_at_rest():
     assert (lost.value.code, drive.jumped) == ("position_unknown", True)
 
 
-def test_a_refusal_gives_the_readings_and_the_keys_that_would_help():
+@pytest.mark.parametrize(("choices", "outcome"), [(200_000, [0, 0]), (200_001, "ambiguous")])
+def test_no_more_than_200_000_choices_are_searched_and_a_certain_drive_adds_none(choices, outcome):
+    assert start([0, 0], np.eye(2), upper=(1, (choices - 1) * tau + 1), turn=None) == outcome
+
+
+@pytest.mark.parametrize(("apart", "outcome"), [(1e-9, [0, 0]), (1.1e-9, "ambiguous")])
+def test_poses_are_the_same_up_to_a_nanoradian(apart, outcome):
+    """The elbow may be a turn on, which would take the wrist with it by so much."""
+    assert start([0, 0], [[1, 0], [-apart / tau, 1]], upper=(7, 1)) == outcome
+
+
+ELBOW, WRIST = "elbow (drive 1 on bus can)", "wrist (drive 2 on bus can)"
+BOTH_READ = (
+    f"{ELBOW} reads 0.25, with limits -1.00 to 1.00; {WRIST} reads 0.50, with limits -1.00 to 1.00."
+)
+AMBIGUOUS = (
+    "More than one turn of a drive fits those, so the position is unknown. If the range is about "
+    "one turn of the drive, move the joint nearer its middle."
+)
+AT_REST = 'to "rest", and put the arm in its rest pose before every start.'
+
+
+@pytest.mark.parametrize(
+    ("given", "cause", "remedy"),
+    [
+        (
+            {"read": 2.0},
+            f"{ELBOW} reads 2.00, with limits -1.00 to 1.00.",
+            "Move it within them by hand. If it is within them, its sign or offset is wrong: "
+            "run `controlsvc calibrate`.",
+        ),
+        (
+            {"read": 0.0, "absolute": False},
+            f"{ELBOW} has no absolute position.",
+            f"Set elbow.homing {AT_REST}",
+        ),
+        (
+            {"read": [0.25, 0.5], "ratios": [[9, 9], [9, -9]]},
+            BOTH_READ,
+            f"{AMBIGUOUS} Otherwise set elbow.homing and wrist.homing {AT_REST}",
+        ),
+        (
+            {"read": [0.25, 0.5], "ratios": [[9, 9], [9, -9]], "commanded": True},
+            BOTH_READ,
+            f"{AMBIGUOUS} Otherwise set wrist.homing {AT_REST}",
+        ),
+    ],
+)
+def test_a_refusal_gives_the_cause_and_only_what_would_help(given, cause, remedy):
+    homing, _ = arm(**given)
+    with pytest.raises(DriverError) as refusal:
+        homing.place_at_rest(), homing.place_by_limits()
+    assert refusal.value.message == f"{cause} {remedy}"
+
+
+def test_a_drive_that_is_homed_at_rest_is_not_in_doubt():
     homing, _ = arm([0.25, 0.5], [[9, 9], [9, -9]], homing="rest")
-    with pytest.raises(DriverError, match=r"elbow.* 0.25.* -1.00 to 1.00.*wrist.* 0.50") as refusal:
+    with pytest.raises(DriverError, match=r"Otherwise set wrist\.homing to"):
         homing.place_by_limits()
-    assert "wrist.homing" in refusal.value.message
-    assert "elbow.homing" not in refusal.value.message

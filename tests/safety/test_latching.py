@@ -266,17 +266,35 @@ def test_a_cause_that_stays_is_told_and_readings_that_are_trusted_again_are_held
     assert (robot.stances, robot.movers[0].holds) == ([FIRM, FIRM], holds + 1)
 
 
+# Why `clear_fault` is refused: the cause, and the remedy.
+REFUSALS = {
+    "hot or lowered": (
+        "The drive is still too hot, or the arm is being lowered.",
+        "Wait, then try again.",
+    ),
+    "runaway": (
+        "A hold could start a runaway.",
+        "Support the arm, disable it with force, and mend the cause.",
+    ),
+    "one is off": (
+        "One arm is off or silent, and clearing would power it up.",
+        "End the daemon, which lowers the others; or support them and disable with force.",
+    ),
+}
+
+
 def assert_refused(robot, why):
-    with pytest.raises(Refused, match=f"(?i){why}") as refusal:
+    with pytest.raises(Refused) as refusal:
         robot.safety.clear()
+    assert refusal.value.message == " ".join(REFUSALS[why])
     assert (refusal.value.code, robot.safety.clearing) == ("fault_remains", None)
 
 
 @pytest.mark.parametrize(
     ("code", "trust", "lowering", "why"),
     [
-        (Code.OVERHEAT, Trust.BOTH, False, "hot"),
-        (Code.OVERSPEED, Trust.BOTH, True, "lowered"),
+        (Code.OVERHEAT, Trust.BOTH, False, "hot or lowered"),
+        (Code.OVERSPEED, Trust.BOTH, True, "hot or lowered"),
         (Code.RUNAWAY, Trust.BOTH, False, "runaway"),
         (Code.ENCODER_REVERSED, Trust.REVERSED, False, "runaway"),
     ],
@@ -287,7 +305,7 @@ def test_no_request_ends_a_reaction_until_the_arm_is_off(code, trust, lowering, 
     assert_refused(robot, why)
     robot.switch_off()
     robot.cause.code = Code.OVERLOAD
-    assert_refused(robot, "hot")
+    assert_refused(robot, "hot or lowered")
     robot.cause.code = Code.NONE
     robot.clear()
     assert (robot.tick.mode, robot.power, robot.stances) == (Mode.DISABLED, False, [OFF, OFF])
@@ -310,7 +328,7 @@ def test_clearing_powers_no_arm_up(powered, unanswered, refused, stays_on):
         robot = Robot(brakes).latch(Code.DRIVE_OFF)
         robot.tick.sample.powered, robot.tick.sample.unanswered = powered, unanswered
         if refused and not brakes:
-            assert_refused(robot, "power it up")
+            assert_refused(robot, "one is off")
             robot.switch_off()
         robot.clear()
         assert (robot.power, robot.tick.mode) == (

@@ -203,6 +203,13 @@ def test_each_of_the_trees_own_drives_is_watched(field, sound, bad, code, value,
         assert joint not in (2, 3) or watch.told == (code, joint, -1, value, limit)
 
 
+def test_a_reading_whose_sum_overflows_is_not_finite():
+    watch = Watch()
+    watch.sample.q[FIRST] = watch.sample.qd[FIRST] = watch.sample.age[FIRST] = 7e307
+    with np.errstate(over="ignore"):
+        assert watch.tick() is Code.NOT_FINITE
+
+
 @pytest.mark.parametrize(("power", "starting"), [(False, False), (True, True)])
 def test_a_drive_may_be_off_until_it_has_been_switched_on(power, starting):
     watch = Watch()
@@ -264,6 +271,14 @@ def test_a_joint_that_gains_speed_against_its_brake_runs_away(way):
 )
 def test_what_is_a_runaway_and_how_soon(motion, tick):
     assert run_away(Watch(), **motion) == tick
+
+
+@pytest.mark.parametrize(
+    ("ratio", "period", "dt", "tick"), [(2, 1, 0.1, 2), (3, 1 / 64, 5 / 256, 3)]
+)
+def test_a_runaway_that_has_lasted_just_its_time_is_none_yet(ratio, period, dt, tick):
+    """That is 0.1 s, or two and a half periods at over three times the limit."""
+    assert run_away(Watch(period), ratio, dt=dt) == tick
 
 
 def test_a_joint_that_was_knocked_and_slows_is_no_runaway_in_a_quick_loop():

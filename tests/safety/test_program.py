@@ -47,6 +47,11 @@ def test_a_drives_damping_acts_as_inertia_for_as_long_as_its_velocity_is_old(age
     assert (MASS + np.diag([0.9 * delay, 0, 0])) @ rig.accelerate(WANTED) == approx(MASS @ WANTED)
 
 
+def test_with_no_damping_no_time_is_spent_on_factoring_the_inertia_again(monkeypatch):
+    monkeypatch.setattr(program, "ldl_factor", lambda *_: pytest.fail("It was factored again."))
+    assert Rig().accelerate(WANTED) == approx(WANTED)
+
+
 def fenced_in(kind, rig):
     if kind is Limit.WORKSPACE:
         rig.group.walls.count, rig.group.walls.each[0].normal = 1, (1, 0, 0)
@@ -147,6 +152,15 @@ def test_tools_give_way_to_a_joint_that_is_in_joint_space_beside_them(activity):
     assert changes[1] / changes[0] == approx(1 if activity is Activity.JOINT else 0.001, rel=0.1)
 
 
+def test_such_a_joint_gives_way_as_if_it_cost_a_thousand_times_more():
+    rig = at_its_end(Rig())
+    rig.task.jacobian, rig.group.activity = JACOBIAN, Activity.CARTESIAN
+    rig.tree.effort.activity[1] = Activity.JOINT
+    rig.accelerate(WANTED)
+    cost = COSTS["tool"] * (1 + np.diag([0, 999, 0]))
+    assert (cost @ rig.table.change)[1:] == approx([0, 0], abs=1e-9)
+
+
 @pytest.mark.parametrize("way", [-1.0, 1.0])
 @pytest.mark.parametrize("ends", [[1], [0, 1]])
 def test_how_hard_a_spring_presses_on_an_end_does_not_move_the_joints_of_a_slowed_tool(way, ends):
@@ -212,6 +226,20 @@ def test_a_full_table_is_solved_and_one_that_cannot_be_changes_nothing():
     table.change, table.softness, table.least[0] = 0.0, 0, 1.0
     program.Solver(table).solve()
     assert not table.change.any()
+
+
+@pytest.mark.parametrize("seed", [33, 56, 29, 61])
+def test_daqp_is_given_up_on_at_its_200th_iteration(seed):
+    """These programs, whose every row conflicts, take it 199 or 200."""
+    table, n = BarrierTable(), JOINTS.capacity
+    table.joints, table.entries, table.softness = n, n + MAX_ROWS, SOFT
+    rows = np.random.default_rng(seed).normal(size=(MAX_ROWS, n))
+    table.cost, table.rows, table.least, table.most = np.eye(n).ravel(), rows.ravel(), -1e30, -1.0
+    table.least[:n], table.most[:n] = -0.1, 0.1
+    given = np.eye(n), np.zeros(n), rows, table.most, table.least, table.softness.copy()
+    change, _, _, unhurried = daqp.solve(*given)
+    program.Solver(table).solve()
+    assert table.change == approx(change * (unhurried["iterations"] < 200))
 
 
 def test_daqp_takes_a_bound_that_is_kept_as_no_bound_at_all(monkeypatch):
@@ -304,3 +332,38 @@ def test_the_direct_solver_gives_up_on_a_program_that_makes_no_sense(cost, row):
     assert (
         solve_directly([[cost]], 0.0, [row], [-9.0, -9.0], [9.0, -1.0 if cost > 0 else 9.0]) is None
     )
+
+
+@pytest.mark.parametrize(("beyond", "moved"), [(1e-7, 0.0), (1.1e-7, -1.1e-7)])
+def test_a_bound_that_is_passed_by_a_ten_millionth_is_kept(beyond, moved):
+    assert solve_directly([[1.0]], 0.0, [], [-9.0], [-beyond]).tolist() == [moved]
+
+
+@pytest.mark.parametrize(("wider", "solved"), [(0.9, False), (1.0, False), (1.1, True)])
+def test_bounds_that_oppose_each_other_to_within_32_microradians_are_in_conflict(wider, solved):
+    side = wider * 3 * np.sqrt(1e-9 / (1 - 1e-9))  # the angle's sine is the root of a billionth
+    change = solve_directly(np.eye(2), 0.0, [-3.0, side], -1e30, [-1.0, 1e30, 0.0])
+    assert change == approx([-1, -3 / side]) if solved else change is None
+
+
+def test_pushes_that_ask_no_more_than_the_joints_own_bounds_use_up_no_steps():
+    n = JOINTS.capacity - 1
+    change = solve_directly(np.eye(n), 0.0, np.eye(n), -9.0, [-1.0] * 2 * n, [0] * n + [1] * n)
+    assert change.tolist() == [-1] * n
+
+
+def test_a_bound_that_is_still_just_met_is_not_let_go_of_at_the_cost_of_another_round():
+    active = direct.ActiveSet()
+    change = solve_directly(np.eye(2), 0.0, [0.25, 0.25], -9.0, [-2.0, 9.0, -1.0], active=active)
+    assert (change.tolist(), active.count) == ([-2, -2], 2)
+
+
+def test_a_force_that_rounding_has_left_below_zero_is_no_matter_to_a_bound_across_it(monkeypatch):
+    worst_bound = direct._worst_bound
+
+    def after_rounding(table, active):
+        active.forces[0] = -1e-17
+        return worst_bound(table, active)
+
+    monkeypatch.setattr(direct, "_worst_bound", after_rounding)
+    assert solve_directly(np.eye(2), 0.0, [], -9.0, [-2.0, -1.0]).tolist() == [-2, -1]

@@ -4,57 +4,14 @@ import numpy as np
 import pytest
 from pytest import approx  # noqa: PT013
 
-from controlsvc.control.tree import Tree
 from controlsvc.layout import JOINTS
 from controlsvc.link.faults import FaultCode
-from controlsvc.mechanics.wheels import MOTORS, add_caster, add_wheel, place_wheels
+from controlsvc.mechanics.wheels import MOTORS, add_wheel
 from controlsvc.runtime.rolling import traction
 from controlsvc.runtime.rolling.record import Base
+from tests.safety.cart import DAMPING, PERIOD, RADIUS, TRACK, Cart
 
-PERIOD, RADIUS, TRACK, DAMPING = 0.01, 0.1, 0.5, 2.0
 WAYS = pytest.mark.parametrize("way", [-1.0, 1.0])
-
-
-class Cart:
-    """On a left and a right wheel, or on two casters. No limit is near."""
-
-    def __init__(self, casters=False, by_velocity=False):
-        count, self.coordinates = (4, 3) if casters else (2, 2)
-        self.base = base = Base(sizes={MOTORS: count, JOINTS: count})
-        self.tree = tree = Tree(sizes={JOINTS: self.coordinates})
-        for side in 1, -1:
-            if casters:
-                add_caster(base.wheels, (0.2 * side, 0.3 * side), RADIUS, 0.04, 0.01)
-            else:
-                add_wheel(base.wheels, (0.0, side * TRACK / 2), RADIUS)
-        base.coordinates, base.by_velocity = self.coordinates, by_velocity
-        self.tuning, self.command, self.odometry = base.tuning, base.command, base.odometry
-        for limit in "max_velocity", "max_torque", "max_torque_rate", "max_acceleration":
-            setattr(self.tuning, limit, 1e12)
-        self.tuning.drive_damping, tree.tuning.max_torque = DAMPING, 1e9
-        tree.tuning.period, tree.tuning.longest_step = PERIOD, 3 * PERIOD
-        self.odometry.time, tree.tuning.joint_braking = 5.0, 1.0
-        self.odometry.angles, command = np.linspace(0.4, 1.9, count), base.command
-        self.sent = command.torque, command.velocity, command.stiffness, command.damping
-        for row in self.sent:
-            row[:] = 7.0
-
-    def drive(self, force=(0.0, 0.0, 0.0), dt=PERIOD, age=0.0):
-        assert traction.drive_wheels(self.base, self.tree, np.array(force), 5.0 + age, dt)
-        return self.command.torque
-
-    def brake(self, dt=PERIOD, counting=True):
-        self.odometry.q += counting * dt * self.odometry.qd
-        with np.errstate(divide="ignore"):
-            traction.brake_wheels(self.base, self.tree, np.float64(dt))
-        return self.command.torque.tolist(), self.command.damping.tolist()
-
-    def rates(self, later=0.0, age=0.0):
-        """(4, 3): the casters' motors' rates for each of the world's x, y and yaw, `later` [s]."""
-        place_wheels(self.base.wheels, self.odometry.angles + self.odometry.qd * (later + age))
-        yaw = self.tree.dynamics.q[2] + self.tree.dynamics.qd[2] * later
-        turn = [[np.cos(yaw), np.sin(yaw), 0], [-np.sin(yaw), np.cos(yaw), 0], [0, 0, 1]]
-        return np.array([motor.rate for motor in self.base.wheels.motors]) @ turn
 
 
 def rolling(by_velocity=False):
@@ -100,6 +57,13 @@ def test_nothing_is_written_unless_all_is_finite(bad):
     cart.tuning.viscous[1], cart.tree.dynamics.qd[0] = bad, 0.1
     assert traction.drive_wheels(cart.base, cart.tree, np.zeros(2), 5.0, PERIOD) is False
     assert np.equal(cart.sent, 7).all()
+
+
+def test_nor_if_a_torque_and_a_speed_overflow_in_their_sum():
+    cart = Cart()
+    cart.tuning.viscous, cart.tree.dynamics.qd[0] = 1.0, 1e308 * RADIUS
+    with np.errstate(over="ignore"):
+        assert traction.drive_wheels(cart.base, cart.tree, np.zeros(2), 5.0, PERIOD) is False
 
 
 @WAYS
@@ -181,6 +145,15 @@ def test_speed_loops_are_ramped_to_rest_at_the_braking_of_the_slower_motion(twis
         assert cart.brake(0.2) == ([0] * 4, [DAMPING] * 4)
         assert cart.command.velocity == approx([8 * left] * 4)
         assert cart.base.traction.twist == approx(left * np.array(twist))
+
+
+def test_once_the_ramp_is_over_a_command_that_fails_leaves_no_speed_to_start_from():
+    cart = Cart(by_velocity=True)
+    cart.brake()
+    cart.tuning.viscous, cart.tree.barriers.acceleration[0] = np.nan, 1.0
+    assert not traction.drive_wheels(cart.base, cart.tree, np.zeros(2), 5.0, PERIOD)
+    cart.brake()
+    assert not cart.base.traction.twist.any()
 
 
 @WAYS
@@ -322,3 +295,31 @@ def test_a_base_rolls_while_a_wheel_that_is_believed_does(speed, unanswered, fre
     cart.odometry.qd[1], cart.base.traction.freed = speed / RADIUS, freed
     cart.base.sample.unanswered[1] = unanswered
     assert traction.is_rolling(cart.base) == rolls
+
+
+def with_exact_wheels(cart):
+    """Their radius is an eighth, by which any figure is scaled with no rounding."""
+    for motor in cart.base.wheels.motors:
+        motor.weight = 1 / 8
+    return cart
+
+
+def test_a_wheel_at_just_two_centimetres_a_second_is_at_rest():
+    cart = with_exact_wheels(Cart())
+    cart.odometry.qd = 8 * 0.02
+    assert not traction.is_rolling(cart.base)
+
+
+def test_a_wheel_that_has_told_just_a_centimetre_is_still_braked():
+    cart = with_exact_wheels(Cart())
+    cart.odometry.qd, cart.tuning.braking_in_drive = 8 * 0.01, 1.0
+    assert [cart.brake(dt, counting=False)[1] for dt in (1.0, 1e-9)] == [[1, 1], [0, 0]]
+
+
+@pytest.mark.parametrize(("gained", "hardest"), [(0.02, 0.0), (0.05, 1e12), (-0.05, 1e12)])
+def test_a_drive_on_trial_that_just_reaches_a_bound_has_failed(gained, hardest):
+    """In a second, from rest, with 1 kg to a wheel: a jolt, a gain, and a push past rest."""
+    cart = on_trial(with_exact_wheels(Cart()), mass=2.0)
+    cart.base.traction.velocity, cart.tuning.max_acceleration = 0.0, hardest
+    cart.base.sample.torque = gained / 8, np.nextafter(gained, 0) / 8
+    assert cart.brake(1.0)[1] == [0, 1]

@@ -12,7 +12,7 @@ from controlsvc import errors
 from controlsvc.cli._output import console
 from controlsvc.link.faults import FaultCode, explain
 from controlsvc.robot import load_robot, shipped_robots
-from controlsvc.service.systemd import logging_to_stderr
+from controlsvc.service.log import logging_to_stderr
 from controlsvc.testing import Lockstep
 from tests.cli.shell import controlsvc
 from tests.records.recording import recorded

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Protocol
 
 import msgspec
@@ -40,6 +41,11 @@ def print_json(value: object) -> None:
     """Print `value` as one line of JSON. Arrays become lists, and NaN becomes null."""
     text = msgspec.json.encode(value, enc_hook=lambda array: array.tolist()).decode()
     print(CONTROL_CHARACTER.sub(lambda found: f"\\u{ord(found[0]):04x}", text), flush=True)
+
+
+def written(backup: Path | None) -> dict[str, object]:
+    """For `print_json`: whether the robot file was changed, which leaves a `backup`."""
+    return {"written": backup is not None, "backup": backup and str(backup)}
 
 
 @contextmanager

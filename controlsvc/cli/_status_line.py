@@ -12,7 +12,7 @@ from controlsvc.text import fixed
 _PHASE_STYLES = {"coupled": "green", "approaching": "yellow", "clutched": "cyan"}
 
 
-class Part(NamedTuple):
+class Phrase(NamedTuple):
     """A log gets a new line whenever the `words` change, whatever the `figures` do."""
 
     words: str
@@ -20,27 +20,27 @@ class Part(NamedTuple):
     style: str = ""
 
 
-def status_line(coupler: Coupler, has_keys: bool) -> list[Part]:
+def status_line(coupler: Coupler, has_keys: bool) -> list[Phrase]:
     state = coupler.state
-    parts = [*_episode(state), *_arms(coupler, has_keys)]
+    phrases = [*_episode(state), *_arms(coupler, has_keys)]
     if state.limits:
-        parts.append(Part("", f"limits: {', '.join(state.limits)}", "yellow"))
-    return [part._replace(words=escaped(part.words)) for part in parts]
+        phrases.append(Phrase("", f"limits: {', '.join(state.limits)}", "yellow"))
+    return [phrase._replace(words=escaped(phrase.words)) for phrase in phrases]
 
 
-def _arms(coupler: Coupler, has_keys: bool) -> Iterator[Part]:
+def _arms(coupler: Coupler, has_keys: bool) -> Iterator[Phrase]:
     if coupler.held_by:
         fault, resume = coupler.state.fault, " Press r to resume." if has_keys else ""
         reason = fault_text(fault) if fault else coupler.held_by
-        yield Part(reason + resume, style="bold red" if fault else "bold yellow")
+        yield Phrase(reason + resume, style="bold red" if fault else "bold yellow")
         return
     for pair in coupler.pairs:
         name = f"{pair.leader}: " if len(coupler.pairs) > 1 else ""
         if coupling := coupler.coupling(pair):
             gap = f", gap {fixed(coupling.gap, 3)} rad"
-            yield Part(name + coupling.phase, gap, _PHASE_STYLES.get(coupling.phase, ""))
+            yield Phrase(name + coupling.phase, gap, _PHASE_STYLES.get(coupling.phase, ""))
         if misfit := coupler.misfit(pair):
-            yield Part(f"{name}bring the leader's {misfit.joint}", _way(misfit), "bold yellow")
+            yield Phrase(f"{name}bring the leader's {misfit.joint}", _way(misfit), "bold yellow")
 
 
 def _way(misfit: Misfit) -> str:
@@ -49,12 +49,14 @@ def _way(misfit: Misfit) -> str:
     return f" from {now} to {goal}"
 
 
-def _episode(state: State) -> Iterator[Part]:
+def _episode(state: State) -> Iterator[Phrase]:
     if (episode := state.episode) is None:
         return
     if episode.trouble:
-        yield Part(str(episode.trouble_code), f": {episode.trouble}", "bold red")
+        yield Phrase(str(episode.trouble_code), f": {episode.trouble}", "bold red")
     if episode.running:
-        yield Part(f"recording episode {episode.number}", f", {episode.duration:.1f} s", "reverse")
+        yield Phrase(
+            f"recording episode {episode.number}", f", {episode.duration:.1f} s", "reverse"
+        )
     else:
-        yield Part("not recording", style="dim")
+        yield Phrase("not recording", style="dim")

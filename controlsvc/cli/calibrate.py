@@ -12,7 +12,7 @@ from rich.table import Table
 
 from controlsvc.cli import _options as shared
 from controlsvc.cli._asking import confirmed
-from controlsvc.cli._output import console, print_json, progress_console
+from controlsvc.cli._output import console, print_json, progress_console, written
 from controlsvc.config.files import read_toml, update_robot_file
 from controlsvc.config.schema import Group, Robot
 from controlsvc.driver import DriverOptions
@@ -153,7 +153,7 @@ def _conclude(
     if path is not None and (yes or confirmed(f"write these into {path}")):
         backup = update_robot_file(path, changes)
     if json:
-        print_json(figures | {"written": bool(backup), "backup": backup and str(backup)})
+        print_json(figures | written(backup))
     else:
         console.print(f"Written; the old file is {backup}." if backup else "The file is unchanged.")
 

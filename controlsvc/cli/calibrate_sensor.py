@@ -7,8 +7,9 @@ import msgspec
 import typer
 
 from controlsvc.cli import _options as shared
-from controlsvc.cli._asking import confirmed
-from controlsvc.cli._output import console, print_json, progress, progress_console
+from controlsvc.cli._asking import require_consent
+from controlsvc.cli._output import console, print_json, progress, progress_console, written
+from controlsvc.cli._tours import NoWriteOption, SpanOption, YesOption, runs
 from controlsvc.client import Client
 from controlsvc.client.arm import Arm
 from controlsvc.commissioning.excitation import Tour, plan_tour
@@ -28,17 +29,13 @@ _KEYS = "mass_kg", "center_m", "offsets"
 def command(
     robot: shared.RobotArgument,
     group: shared.GroupOption = None,
-    span: Annotated[
-        float, typer.Option(min=0.1, max=3, help="How far [rad] a joint may go from home.")
-    ] = 0.7,
+    span: SpanOption = 0.7,
     speed: Annotated[
         float, typer.Option(min=0.2, max=2, help="Twice the fastest joint's speed [rad/s].")
     ] = 0.8,
     poses: Annotated[int, typer.Option(min=6, max=50, help="How many poses to stop in.")] = 8,
-    yes: Annotated[bool, typer.Option("--yes", help="Move without asking first.")] = False,
-    no_write: Annotated[
-        bool, typer.Option("--no-write", help="Move and report, but leave the file as it is.")
-    ] = False,
+    yes: YesOption = False,
+    no_write: NoWriteOption = False,
     endpoint: shared.EndpointOption = DEFAULT_ENDPOINT,
     key: shared.KeyOption = None,
     json: shared.JsonOption = False,
@@ -78,8 +75,7 @@ def command(
             backup = _write(path, loaded, name, fit)
     finally:  # a file that cannot be written must not cost the figures
         if json:
-            outcome = {"written": backup is not None, "backup": backup and str(backup)}
-            print_json(msgspec.to_builtins(fit) | outcome)
+            print_json(msgspec.to_builtins(fit) | written(backup))
         else:
             _show(fit, backup)
     if fit.objections:
@@ -87,8 +83,7 @@ def command(
 
 
 def _check_same_robot(client: Client, arm: Arm, robot: Robot, name: str) -> None:
-    same = client.describe().joint_names == robot.joint_names and client.urdf().urdf == robot.urdf
-    if not same or (sensor := arm.state().sensor) is None or sensor.name != name:
+    if not runs(client, robot) or (sensor := arm.state().sensor) is None or sensor.name != name:
         raise InvalidInput(
             f"The daemon's URDF, joints or sensor are not those of {shown(robot.source, 300)}. "
             "Start it with that file, or check --endpoint.",
@@ -107,8 +102,7 @@ def _ask(robot: Robot, tour: Tour, driver: str, yes: bool) -> None:
         f"Collisions are checked {checked}. Clear that space and hold the emergency stop.",
     ]
     progress_console.print("\n".join(lines))
-    if not (yes or confirmed("move")):
-        raise ControlError("Nothing moved. Answer yes, or pass --yes.", code="not_confirmed")
+    require_consent("move", yes, "Nothing moved.")
 
 
 def _write(path: Path, robot: Robot, name: str, fit: SensorFit) -> Path:

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from controlsvc.cli import _options as shared
 from controlsvc.cli import _preflight as preflight
-from controlsvc.cli._asking import confirmed
+from controlsvc.cli._asking import require_consent
 from controlsvc.cli._output import console, print_json, progress, progress_console
 from controlsvc.cli._preflight import Finding
 from controlsvc.config.schema import Robot
@@ -92,7 +92,6 @@ def _configure(robot: Robot, options: DriverOptions, yes: bool) -> Iterator[Find
         "This stores the torque mode in each drive that needs it, for good. Other software may "
         "expect the mode that it has now."
     )
-    if not (yes or confirmed("write to the drives")):
-        raise ControlError("Nothing was written. Answer yes, or pass --yes.", code="not_confirmed")
+    require_consent("write to the drives", yes, "Nothing was written.")
     for name, changes in driver.configure().items():
         yield Finding("drives", "ok", f"{name}: stored {'; '.join(changes)}")

@@ -9,14 +9,14 @@ import numpy as np
 import typer
 
 from controlsvc.cli import _options as shared
-from controlsvc.cli._expected import expected_at_start
 from controlsvc.cli._output import console, print_json, progress, progress_console
 from controlsvc.cli._shell import part
+from controlsvc.cli._starting import SIMULATED, print_expected, run_arguments
 from controlsvc.client import Client
 from controlsvc.config.base import BASE_GROUP
 from controlsvc.config.schema import Group, Robot
 from controlsvc.driver import default_driver
-from controlsvc.errors import ControlError, InvalidInput, MoveFailed, escaped
+from controlsvc.errors import ControlError, InvalidInput, MoveFailed
 from controlsvc.figure_eight import FigureEight, RollingEight, TrackingError
 from controlsvc.pose import Array
 from controlsvc.robot import load_robot
@@ -27,7 +27,6 @@ _SETPOINT_PERIOD_S = 0.01
 _LEAD_S = 0.15  # of the setpoints, so that the arm does not feel a shorter pause of this program
 _STILL_S = 0.2  # before and after the path
 _BROWSER_S = 30.0
-_SIMULATED = "sim", "mujoco", "emulated"
 _SPEED_SHARE = 0.8  # of a base's limit
 _LINGERING = "You may now take control on the page. Close it, or press Ctrl-C, to end."
 
@@ -76,14 +75,12 @@ def command(
     holonomic = loaded.settings.base is not None and loaded.settings.base.holonomic
     if roll and not holonomic:
         raise InvalidInput("--roll is for a base that can move sideways. Leave it out.")
-    roll = roll or (holonomic and driver in _SIMULATED)
+    roll = roll or (holonomic and driver in SIMULATED)
     duration = duration or (RollingEight.DURATION if roll else 7)
-    for sentence in expected_at_start(loaded, driver, bus):
-        progress_console.print(escaped(sentence), style="yellow")
-    options = {"driver": driver, "plant": plant, "rate": rate, "tool": tool, "record": record}
-    options["scene"] = scene
-    arguments = [f"--{name}={value}" for name, value in options.items() if value is not None]
-    arguments += [f"--bus={assignment}" for assignment in bus or ()]
+    print_expected(loaded, driver, bus)
+    arguments = run_arguments(
+        bus, driver=driver, plant=plant, rate=rate, tool=tool, record=record, scene=scene
+    )
     with ExitStack() as stack:
         with progress("Starting the daemon") as show:
             daemon = stack.enter_context(launch(*arguments, "--", robot, progress=show))
@@ -156,7 +153,7 @@ def _perform(
     return figures
 
 
-class _Drawing:
+class _Tracing:
     """One tool's path from where it is, and by how much each state has missed it."""
 
     def __init__(
@@ -188,7 +185,7 @@ def follow_figure_eight(
     with arm.subscribe() as states:
         first = arm.state()
         start, next_setpoint = arm.now() + _STILL_S, 0.0
-        drawings = [_Drawing(arm, group, start, duration, share, rolling) for group in groups]
+        tracings = [_Tracing(arm, group, start, duration, share, rolling) for group in groups]
         for state in states:
             if (fault := state.fault) is not None:
                 raise MoveFailed(f"{fault.message} {fault.remedy}", code=fault.code)
@@ -196,16 +193,16 @@ def follow_figure_eight(
                 break
             if (now := arm.now()) >= next_setpoint:
                 next_setpoint = now + _SETPOINT_PERIOD_S
-                for each in drawings:
+                for each in tracings:
                     each.arm.servo(*each.path.at(now + _LEAD_S))
             lateness.append(state.lateness)
             compute_time.append(state.compute_time)
-            for each in drawings:
+            for each in tracings:
                 own = state.groups.get(each.group.name, state)
                 if (miss := each.path.miss(own, each.group.control.axes)) is not None:
                     each.misses.append(miss)
         last = arm.state()
-    errors = {each.group.name: TrackingError.of(each.misses) for each in drawings}
+    errors = {each.group.name: TrackingError.of(each.misses) for each in tracings}
     figures = {
         "ticks": last.tick - first.tick,
         "missed_ticks": last.missed_ticks - first.missed_ticks,

@@ -1,6 +1,5 @@
 """Measure friction, armature and masses, or a payload, and write them into the robot file."""
 
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
@@ -9,8 +8,10 @@ import typer
 from rich.table import Column, Table
 
 from controlsvc.cli import _options as shared
-from controlsvc.cli._asking import confirmed
-from controlsvc.cli._output import console, print_json, progress, progress_console
+from controlsvc.cli._asking import require_consent
+from controlsvc.cli._images import IMAGE_SUFFIXES, require_matplotlib, save_image
+from controlsvc.cli._output import console, print_json, progress, progress_console, written
+from controlsvc.cli._tours import NoWriteOption, SpanOption, YesOption, runs
 from controlsvc.client import Client
 from controlsvc.commissioning.excitation import Tour, plan_tour
 from controlsvc.commissioning.identification import Identified, identify_log, identify_tour, measure
@@ -23,8 +24,6 @@ from controlsvc.pose import as_vector
 from controlsvc.protocol import DEFAULT_ENDPOINT
 from controlsvc.robot import load_robot, own_robot_file
 
-_IMAGES = (".png", ".svg", ".pdf")
-
 
 def command(
     robot: shared.RobotArgument,
@@ -32,17 +31,13 @@ def command(
     payload: Annotated[
         bool, typer.Option("--payload", help="Fit only what the tool carries.")
     ] = False,
-    span: Annotated[
-        float, typer.Option(min=0.1, max=3, help="How far [rad] a joint may go from home.")
-    ] = 0.7,
+    span: SpanOption = 0.7,
     speed: Annotated[
         float, typer.Option(min=0.2, max=2, help="The fastest joint's top speed [rad/s].")
     ] = 0.8,
     legs: Annotated[int, typer.Option(min=4, max=200, help="How many moves to make.")] = 24,
-    yes: Annotated[bool, typer.Option("--yes", help="Move without asking first.")] = False,
-    no_write: Annotated[
-        bool, typer.Option("--no-write", help="Move and report, but leave the file as it is.")
-    ] = False,
+    yes: YesOption = False,
+    no_write: NoWriteOption = False,
     endpoint: shared.EndpointOption = DEFAULT_ENDPOINT,
     key: shared.KeyOption = None,
     json: shared.JsonOption = False,
@@ -112,8 +107,7 @@ def command(
             backup = result.write(path, real_arm=driver == "hardware")
     finally:  # a file that cannot be written must not cost the figures
         if json:
-            outcome = {"written": backup is not None, "backup": backup and str(backup)}
-            print_json(msgspec.to_builtins(result) | outcome | {"mode": mode})
+            print_json(msgspec.to_builtins(result) | written(backup) | {"mode": mode})
         else:
             _show(result, backup, mode)
     if plot is not None:
@@ -123,14 +117,11 @@ def command(
 
 
 def _check_image(image: Path, source: Path | None) -> None:
-    if find_spec("matplotlib") is None:
-        raise ControlError(
-            "Plots need matplotlib. Install the extra: pip install '.[plot]'", code="missing_extra"
-        )
+    require_matplotlib()
     is_source = source is not None and image.resolve() == source.resolve()
-    if image.suffix.lower() not in _IMAGES or is_source or not image.parent.is_dir():
+    if image.suffix.lower() not in IMAGE_SUFFIXES or is_source or not image.parent.is_dir():
         raise InvalidInput(
-            f"--plot takes a new {', '.join(_IMAGES)} file in a folder that exists, not "
+            f"--plot takes a new {', '.join(IMAGE_SUFFIXES)} file in a folder that exists, not "
             f"{shown(str(image), 200)}."
         )
 
@@ -138,18 +129,13 @@ def _check_image(image: Path, source: Path | None) -> None:
 def _draw(image: Path, robot: Robot, result: Identified, held_out: HeldOut) -> None:
     from controlsvc.commissioning.plot import draw  # matplotlib is an extra
 
-    try:
-        draw(robot, result, held_out).savefig(image, dpi=110)
-    except OSError as error:
-        raise InvalidInput(
-            f"Cannot write {shown(str(image), 200)}: {error.strerror}. Give another --plot."
-        ) from None
+    save_image(draw(robot, result, held_out), image, "--plot")
     progress_console.print(f"The plot is {image}.", soft_wrap=True)
 
 
 def _check_same_robot(arm: Client, robot: Robot) -> None:
-    running = arm.describe()
-    if running.joint_names != robot.joint_names or arm.urdf().urdf != robot.urdf:
+    if not runs(arm, robot):
+        running = arm.describe()
         raise InvalidInput(
             f"The daemon runs {shown(running.name)}, whose URDF or joints are not those of "
             f"{shown(robot.source, 300)}. Start it with that file, or check --endpoint.",
@@ -184,8 +170,7 @@ def _ask(robot: Robot, tour: Tour, driver: str, yes: bool) -> None:
     )
     lines.append(f"Collisions are {checked}. Clear that space and hold the emergency stop.")
     progress_console.print("\n".join(lines))
-    if not (yes or confirmed("move")):
-        raise ControlError("Nothing moved. Answer yes, or pass --yes.", code="not_confirmed")
+    require_consent("move", yes, "Nothing moved.")
 
 
 def _show(result: Identified, backup: Path | None, mode: str | None) -> None:

@@ -36,7 +36,7 @@ def command(
     ] = None,
     tool: shared.ToolOption = None,
     group: shared.GroupOption = None,
-    as_json: shared.JsonOption = False,
+    json: shared.JsonOption = False,
 ) -> None:
     """Show a robot's joints, limits, pose, inertias and gravity load at one posture."""
     loaded = load_robot(robot, tool=tool)
@@ -48,7 +48,7 @@ def command(
     posture = loaded.per_joint("home") if given is None else given
     with progress("Loading the model (the first time, this compiles it) ..."):
         report = _report(loaded, posture)
-    if as_json:
+    if json:
         print_json(report)
     else:
         _show(report)

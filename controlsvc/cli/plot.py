@@ -1,19 +1,17 @@
 """Draw a record's tracking, torques and timing."""
 
 import math
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from controlsvc.cli import _options as shared
+from controlsvc.cli._images import IMAGE_SUFFIXES, require_matplotlib, save_image
 from controlsvc.cli._output import console, progress, progress_console
-from controlsvc.errors import ControlError, InvalidInput, shown
+from controlsvc.errors import InvalidInput, shown
 from controlsvc.records import load_record
 from controlsvc.records.reader import open_record
-
-_SUFFIXES = (".png", ".svg", ".pdf")
 
 
 def command(
@@ -37,16 +35,13 @@ def command(
 
     The groups of a robot that has several stand side by side, unless --group picks one.
     """
-    if find_spec("matplotlib") is None:
-        raise ControlError(
-            "Plots need matplotlib. Install the extra: pip install '.[plot]'", code="missing_extra"
-        )
+    require_matplotlib()
     from controlsvc.records import plot
 
     output = output or Path(f"{file.stem}.png")
-    if output.suffix.lower() not in _SUFFIXES or output.resolve() == file.resolve():
+    if output.suffix.lower() not in IMAGE_SUFFIXES or output.resolve() == file.resolve():
         raise InvalidInput(
-            f"--output takes a new {', '.join(_SUFFIXES)} file, not {shown(str(output), 200)}."
+            f"--output takes a new {', '.join(IMAGE_SUFFIXES)} file, not {shown(str(output), 200)}."
         )
     with progress("Reading the record") as show:
         fields = None
@@ -56,12 +51,7 @@ def command(
         record = load_record(file, fields)
         show(f"Drawing {len(record):,} ticks")
         figure = plot.draw(record, start, math.inf if end is None else end, group)
-        try:
-            figure.savefig(output, dpi=110)
-        except OSError as error:
-            raise InvalidInput(
-                f"Cannot write {shown(str(output), 200)}: {error.strerror}. Give another --output."
-            ) from None
+        save_image(figure, output, "--output")
     if not record.complete:
         progress_console.print("The record was cut short or is damaged. This is what came before.")
     console.print(str(output), soft_wrap=True)

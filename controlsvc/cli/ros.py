@@ -1,17 +1,17 @@
 """Bridge a running daemon to ROS 2."""
 
 import logging
-import signal
 from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
 from controlsvc.cli import _options as shared
+from controlsvc.cli._signals import on_signal
 from controlsvc.client import Client
 from controlsvc.errors import ControlError, InvalidInput, shown
 from controlsvc.protocol import DEFAULT_ENDPOINT
-from controlsvc.service.systemd import logging_to_stderr
+from controlsvc.service.log import logging_to_stderr
 
 _LOOPBACK = "lo"
 
@@ -78,10 +78,8 @@ def command(
             model=not ros2_control,
             frame_prefix=frame_prefix,
         )
-        signals: list[int] = []
-        for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
-            if number != signal.SIGHUP or signal.getsignal(number) is not signal.SIG_IGN:  # nohup
-                signal.signal(number, lambda caught, _: signals.append(caught))
+        signals: list[None] = []
+        on_signal(lambda: signals.append(None))
         _log.info(
             "%s is in ROS domain %d on %s, and %s. Its frame is %s.",
             bridge.robot.description.name,

@@ -13,9 +13,9 @@ from typing import IO, Annotated
 import typer
 
 from controlsvc.cli import _options as shared
-from controlsvc.cli._expected import expected_at_start
 from controlsvc.cli._output import logged_progress, print_json
 from controlsvc.cli._signals import interrupt, on_signal
+from controlsvc.cli._starting import expected_at_start
 from controlsvc.driver import DriverOptions, default_driver
 from controlsvc.errors import ControlError
 from controlsvc.link import channel
@@ -25,17 +25,14 @@ from controlsvc.protocol.keys import DAEMON_KEY_NAME, DaemonKey, load_key
 from controlsvc.robot import load_robot
 from controlsvc.runtime.realtime import DEFAULT_PRIORITY
 from controlsvc.service import systemd
+from controlsvc.service.black_box import BlackBox, default_black_box_folder
 from controlsvc.service.daemon import Daemon
 from controlsvc.service.episode_files import prepare_folder
 from controlsvc.service.episodes import Episodes, written_in_background
 from controlsvc.service.launch import Listening
+from controlsvc.service.log import logging_to_stderr
 from controlsvc.service.loop_process import LoopProcess
-from controlsvc.service.recorder import (
-    BlackBox,
-    Recording,
-    create_record_file,
-    default_black_box_folder,
-)
+from controlsvc.service.recorder import Recording, create_record_file
 from controlsvc.service.sockets import Sockets, check_exposure
 
 _log = logging.getLogger(__name__)
@@ -86,7 +83,7 @@ def command(
     it first moves to the rest pose, until a second signal.
     """
     driver = default_driver(scene) if driver is None else driver
-    with systemd.logging_to_stderr(quiet), ExitStack() as resources:
+    with logging_to_stderr(quiet), ExitStack() as resources:
         on_signal(interrupt)
         if supervised:
             threading.Thread(target=_end_with_standard_input, daemon=True).start()

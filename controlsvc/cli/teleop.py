@@ -11,23 +11,23 @@ import typer
 
 from controlsvc.cli import _options as shared
 from controlsvc.cli._coupler import Coupler, Key, Manner
-from controlsvc.cli._expected import expected_at_start
+from controlsvc.cli._keyboard import Keyboard, keyboard
 from controlsvc.cli._output import progress, progress_console
 from controlsvc.cli._pairs import Pair, find_pairs
+from controlsvc.cli._screen import Screen
 from controlsvc.cli._shell import TakeOverOption, take_control
 from controlsvc.cli._signals import interrupt, on_signal
-from controlsvc.cli._status_line import Part, status_line
-from controlsvc.cli._terminal import Keyboard, Screen, keyboard
+from controlsvc.cli._starting import SIMULATED, print_expected, run_arguments
+from controlsvc.cli._status_line import Phrase, status_line
 from controlsvc.client import Client
 from controlsvc.client.building import command_of
 from controlsvc.driver import default_driver
-from controlsvc.errors import InvalidInput, Refused, escaped
+from controlsvc.errors import InvalidInput, Refused
 from controlsvc.protocol import DEFAULT_ENDPOINT
 from controlsvc.robot import load_robot
 from controlsvc.service.launch import END_TIMEOUT_S, Launched, launch
 from controlsvc.view import check_installed, serve_view
 
-_SIMULATED = "sim", "mujoco", "emulated"  # any other driver may move a real arm
 _PERIOD_S = 0.05
 _LETTING_GO_S = 3.0  # for a hand to leave a real leader before it is put down
 _KEYS = "space: stop   r: resume   c: clutch   q: quit"
@@ -93,10 +93,10 @@ def command(
     command_of("teleoperate", leader="leader", **manner._asdict())  # refuses before the start
     if seconds is not None and not seconds > 0:
         raise InvalidInput(f"--seconds must be above 0, not {seconds:g}.")
-    options = {"driver": driver, "scene": scene, "rate": rate, "episodes": episodes}
-    options |= {"record": record, "plant": None if plant == "exact" else plant}
-    arguments = [f"--{name}={value}" for name, value in options.items() if value is not None]
-    arguments += [f"--bus={assignment}" for assignment in bus or ()]
+    flawed = None if plant == "exact" else plant
+    arguments = run_arguments(
+        bus, driver=driver, scene=scene, rate=rate, episodes=episodes, record=record, plant=flawed
+    )
     on_signal(interrupt)
     with ExitStack() as stack:
         daemon = None
@@ -122,7 +122,7 @@ def command(
             told = arm.describe()
             read_leaders = {each.name: each.group for each in told.inputs if each.joint_count}
             pairs = find_pairs(told.groups, read_leaders, pair or [])
-        simulated = driver in _SIMULATED
+        simulated = driver in SIMULATED
         take_control(arm, take_over)
         if task is not None:
             arm.set_episode_task(task)
@@ -150,7 +150,7 @@ def command(
 
 
 def _wants_view(view: bool | None, driver: str) -> bool:
-    if wanted := driver in _SIMULATED if view is None else view:
+    if wanted := driver in SIMULATED if view is None else view:
         check_installed()
     return wanted
 
@@ -161,8 +161,7 @@ def _pairs_to_start(
     robot = load_robot(name, rate_hz=rate)
     read_leaders = {name: each.follower for name, each in robot.settings.leaders.items()}
     pairs = find_pairs([group.name for group in robot.named_groups], read_leaders, given)
-    for sentence in expected_at_start(robot, driver, bus):
-        progress_console.print(escaped(sentence), style="yellow")
+    print_expected(robot, driver, bus)
     return pairs
 
 
@@ -193,7 +192,9 @@ def _put_down(
     process, began = daemon.process, time.monotonic()
     if process.poll() is None:
         how = " Space lowers them in place." if park and keys.descriptor is not None else ""
-        screen.show([Part(f"Let go of the leader: the arms are put down.{how}", "", "bold yellow")])
+        screen.show(
+            [Phrase(f"Let go of the leader: the arms are put down.{how}", "", "bold yellow")]
+        )
     signals.clear()
     asked, wanted = 0, 1  # the daemon parks at its first signal, and stops that at its second
     while process.poll() is None and time.monotonic() < began + END_TIMEOUT_S:

@@ -25,12 +25,7 @@ def command(
     insecure: Annotated[
         bool, typer.Option("--insecure", help="Serve beyond loopback, though there is no login.")
     ] = False,
-    meshes: Annotated[
-        list[Path] | None,
-        typer.Option(
-            metavar="FOLDER", exists=True, file_okay=False, help="Also look for meshes here."
-        ),
-    ] = None,
+    meshes: shared.MeshesOption = None,
     records: Annotated[
         list[Path] | None,
         typer.Option(

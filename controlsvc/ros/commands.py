@@ -18,7 +18,7 @@ from controlsvc.ros import messages as ros
 from controlsvc.ros.node import Received
 from controlsvc.ros.refusals import Refusals
 from controlsvc.ros.robot import RosRobot
-from controlsvc.ros.turns import PAUSE_S, Device, Source, Turns, TwistGuard
+from controlsvc.ros.sources import PAUSE_S, Device, Source, Turns, TwistGuard
 
 IDLE_S = 1.0  # without a command, after which the lease is let go
 _LEASE_LOST = "lease_held", "lease_taken", "stale_lease", "stale_boot"

@@ -16,11 +16,12 @@ from controlsvc.link.report import Reporter
 from controlsvc.protocol.commands import LoopCommand
 from controlsvc.protocol.description import DaemonInfo
 from controlsvc.service import systemd
+from controlsvc.service.black_box import BlackBox
 from controlsvc.service.episodes import Episodes
 from controlsvc.service.gateway import Gateway
 from controlsvc.service.limit_log import LimitLog
 from controlsvc.service.loop_process import LoopProcess
-from controlsvc.service.recorder import BlackBox, Entry, Recording
+from controlsvc.service.recorder import Entry, Recording
 from controlsvc.service.requests import RequestQueue
 from controlsvc.service.sockets import Sockets
 

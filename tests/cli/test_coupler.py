@@ -5,9 +5,9 @@ import pytest
 
 from controlsvc import Pose
 from controlsvc.cli._coupler import Coupler, Key, Manner
+from controlsvc.cli._keyboard import Keyboard
 from controlsvc.cli._pairs import Pair, find_pairs
 from controlsvc.cli._status_line import status_line
-from controlsvc.cli._terminal import Keyboard
 from controlsvc.errors import InvalidInput
 from controlsvc.records import list_episodes
 from controlsvc.testing import Lockstep

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks import records as benchmark
-from controlsvc.cli import plot as plot_command
+from controlsvc.cli import _images
 from controlsvc.records import load_record, plot
 from tests.cli.shell import controlsvc
 from tests.records.recording import recorded
@@ -99,7 +99,7 @@ def test_bad_input_says_why_and_writes_nothing(run, tmp_path, monkeypatch):
         ([run[0], "--end=nan"], "runs from 0 to 0.8"),
     ]:
         assert words in controlsvc("plot", *arguments, status=2).words
-    monkeypatch.setattr(plot_command, "find_spec", lambda _: None)
+    monkeypatch.setattr(_images, "find_spec", lambda _: None)
     assert "[plot]" in controlsvc("plot", run[0], status=1).words
     assert not list(tmp_path.iterdir())
 

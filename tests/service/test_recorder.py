@@ -9,7 +9,8 @@ from controlsvc.protocol.commands import Enable
 from controlsvc.records import load_record
 from controlsvc.robot import load_robot
 from controlsvc.service import recorder
-from controlsvc.service.recorder import BlackBox, Entry, Recording
+from controlsvc.service.black_box import BlackBox
+from controlsvc.service.recorder import Entry, Recording
 from tests.service.live import until
 
 ROBOT = load_robot("panda", rate_hz=100)

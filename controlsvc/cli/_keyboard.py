@@ -1,27 +1,18 @@
-"""Single keys in, and a live line out. No state of the terminal holds up the caller."""
+"""Single keys from the terminal. No state of the terminal holds up the caller."""
 
 import math
 import os
-import queue
 import re
 import select
 import termios
-import threading
 import time
 import tty
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from rich.live import Live
-from rich.text import Text
-
 from controlsvc.cli._coupler import Key
-from controlsvc.cli._output import console
-from controlsvc.cli._status_line import Part
 
 _REPEAT_S = 0.7  # a key that comes again sooner is being held down
-_REDRAW_S = 0.1
-_LAST_WORDS_S = 2.0
 _SEQUENCE = re.compile(r"\x1b(\[[0-?]*[ -/]*|O)?[@-~]")  # of an arrow, say: it ends in a letter
 _KEYS = {key.value: key for key in Key} | {"\x1b": Key.STOP}
 
@@ -82,44 +73,3 @@ def _is_in_background() -> bool:
     with suppress(OSError):
         return os.tcgetpgrp(0) != os.getpgrp()
     return False
-
-
-class Screen:
-    """Writes from a thread. Where the output is no terminal, each change of words is a line."""
-
-    def __init__(self) -> None:
-        self._lines: queue.SimpleQueue[str | None] = queue.SimpleQueue()
-        self._status: Sequence[Part] = ()
-        self._thread = threading.Thread(target=self._write, name="controlsvc screen", daemon=True)
-        self._thread.start()
-
-    def tell(self, line: str) -> None:
-        """Print a line that stays."""
-        self._lines.put(line)
-
-    def show(self, status: Sequence[Part]) -> None:
-        if not console.is_terminal and status and _words(status) != _words(self._status):
-            self.tell(_text(status).plain)
-        self._status = status
-
-    def close(self) -> None:
-        self._lines.put(None)
-        self._thread.join(_LAST_WORDS_S)
-
-    def _write(self) -> None:
-        live = Live(console=console, auto_refresh=False, transient=True)
-        with suppress(OSError), live:
-            while True:
-                with suppress(queue.Empty):
-                    if (line := self._lines.get(timeout=_REDRAW_S)) is None:
-                        return
-                    console.print(line, soft_wrap=True)
-                live.update(_text(self._status), refresh=True)
-
-
-def _words(status: Sequence[Part]) -> list[str]:
-    return [part.words for part in status if part.words]
-
-
-def _text(status: Sequence[Part]) -> Text:
-    return Text(" | ").join(Text(part.words + part.figures, part.style) for part in status)

@@ -24,7 +24,7 @@ _HEALTH = table.Item(
 )
 _LONGEST_DELAY = 254 * table.RETURN_DELAY_UNIT  # [s] before a servo answers
 _ADAPTER_DELAY = 0.004  # [s] there and back, with room to spare
-_DOUBTED_FOR = 0.2  # [s] after a jump, so that no coupling can miss it
+_DOUBTED_FOR = 0.2  # [s] after a leap, so that no coupling can miss it
 _TRIES, _ANSWER_WITHIN = 10, 0.02  # [s]
 
 
@@ -71,7 +71,7 @@ class Gello:
                 raise self._unusable("answers no Sync Read", "Give each servo its own id")
             self.poll(host.clock())
             host.sleep(_ADAPTER_DELAY)
-        self._sound_from = -math.inf  # the first reading is no jump
+        self._sound_from = -math.inf  # the first reading is no leap
 
     def poll(self, now: float) -> None:
         """Take what has arrived, and ask again if the line is free. Never waits."""

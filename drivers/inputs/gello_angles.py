@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from controlsvc.config.inputs import LeaderSettings, TriggerSettings
 from controlsvc.config.schema import Joint
 
-_FASTEST = 30.0  # [rad/s] that a hand turns a joint
-_PLAY = 0.1  # [rad] in a step, beyond what that explains
+# A coupling looks for leaps too, in the readings of any leader, and allows less speed.
+_FASTEST_HAND = 30.0  # [rad/s] that a hand turns a joint
+_LEAP = 0.1  # [rad] in a step, beyond what that explains
 _OVERSHOOT = 0.5  # [rad] past the follower's limit, up to which the turn is never in doubt
 
 
@@ -19,7 +20,7 @@ class JointAngles:
         self._mapping = list(zip(follower, settings.signs, settings.offsets_rad, strict=True))
 
     def follow(self, angles: Sequence[float], seconds: float) -> bool:
-        """Take the servos' `angles` [rad], `seconds` after the last. False if `q` has jumped."""
+        """Take the servos' `angles` [rad], `seconds` after the last. False if `q` has leapt."""
         smooth = True
         for index, (joint, sign, offset) in enumerate(self._mapping):
             step = math.remainder(sign * (angles[index] - offset) - self.q[index], math.tau)
@@ -28,7 +29,7 @@ class JointAngles:
                 other = q - math.tau * round((q - _likeliest(joint)) / math.tau)
                 if joint.lower <= other <= joint.upper:  # it has been turned right round
                     q, smooth = other, False
-            smooth &= abs(step) <= _PLAY + _FASTEST * seconds
+            smooth &= abs(step) <= _LEAP + _FASTEST_HAND * seconds
             self.q[index] = q
         return smooth
 

@@ -167,12 +167,6 @@ def test_a_daemons_arm_picks_up_the_cube_of_its_scene(tmp_path):
     assert "Holding 20.0 mm" in result.stdout
 
 
-@pytest.fixture(scope="module")
-def daemon(tmp_path_factory):
-    with running(tmp_path_factory.mktemp("daemon"), "panda") as daemon:
-        yield daemon
-
-
 def test_keys_jog_stop_and_enable_a_daemons_arm(daemon):
     ours, theirs = pty.openpty()
     settings = termios.tcgetattr(theirs)

@@ -18,15 +18,9 @@ from controlsvc.cli._dashboard import dashboard
 from controlsvc.client import session
 from tests.cli.shell import controlsvc
 from tests.manual import page
-from tests.service.live import cause_fault, running, take_home, until
+from tests.service.live import cause_fault, take_home, until
 
 COMMAND = [sys.executable, "-m", "controlsvc"]
-
-
-@pytest.fixture(scope="module")
-def daemon(tmp_path_factory):
-    with running(tmp_path_factory.mktemp("daemon"), "panda") as daemon:
-        yield daemon
 
 
 @pytest.fixture(autouse=True)

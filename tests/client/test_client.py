@@ -34,12 +34,6 @@ while True:
 """
 
 
-@pytest.fixture(scope="module")
-def daemon(tmp_path_factory):
-    with running(tmp_path_factory.mktemp("daemon"), "panda") as daemon:
-        yield daemon
-
-
 @pytest.fixture
 def arm(daemon):
     """In control of an arm that holds at home."""

@@ -24,13 +24,6 @@ def released(release, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def daemon(tmp_path_factory):
-    """Today's daemon."""
-    with running(tmp_path_factory.mktemp("daemon"), "panda") as daemon:
-        yield daemon
-
-
-@pytest.fixture(scope="module")
 def two_arms(tmp_path_factory):
     """Today's daemon, for a robot with groups."""
     with running(tmp_path_factory.mktemp("daemon"), "yam_bimanual") as daemon:

@@ -3,7 +3,7 @@ import functools
 import pytest
 
 from controlsvc.testing import Lockstep
-from tests.rolling.robots import FILES
+from tests.rolling.robots import FILES, as_new
 
 
 @functools.cache
@@ -16,10 +16,6 @@ def at_home():
     """Gives a robot that holds at home. Each is made once, and reset."""
 
     def at_home(kind="casters", driver="sim", plant="exact"):
-        robot = _made(kind, driver, plant)
-        robot.on_tick.clear()
-        vars(robot.driver).pop("read", None)
-        robot.reset(robot.robot.per_joint("home"))
-        return robot
+        return as_new(_made(kind, driver, plant))
 
     return at_home

@@ -29,3 +29,11 @@ def drive(robot, twist, seconds, frame="base"):
     while robot.now() < until:
         base.servo_twist([twist[0], twist[1], 0, 0, 0, twist[2]], frame)
         robot.sleep(0.02)
+
+
+def as_new(robot):
+    """A robot that an earlier test has used, at home and without that test's watchers and lies."""
+    robot.on_tick.clear()
+    vars(robot.driver).pop("read", None)
+    robot.reset(robot.robot.per_joint("home"))
+    return robot

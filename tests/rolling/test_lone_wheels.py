@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks import rolling
 from controlsvc.errors import Refused
-from tests.rolling.robots import drive, edited
+from tests.rolling.robots import as_new, drive, edited
 
 _FRICTION = "armature = 0.004", "armature = 0.004, coulomb = 0.08"
 _EDITS = {
@@ -26,11 +26,7 @@ def made(tmp_path_factory):
         if kind not in robots:
             path = edited(tmp_path_factory.mktemp("base"), *_EDITS[kind])
             robots[kind] = rolling.at_home(path, plant="rough")
-        robot = robots[kind]
-        robot.on_tick.clear()
-        vars(robot.driver).pop("read", None)
-        robot.reset(robot.robot.per_joint("home"))
-        return robot
+        return as_new(robots[kind])
 
     return made
 

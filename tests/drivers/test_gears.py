@@ -28,11 +28,6 @@ HEAD = 'format = 1\nname = "wheels"\nbrakes = true\n'
 DIFFERENTIAL = '[[transmissions]]\njoints = ["a", "b"]\nmatrix = [[1, 1], [1, -1]]\n'
 
 
-@pytest.fixture(params=["sim", "mujoco"])
-def engine(request):
-    return request.param
-
-
 @pytest.fixture
 def wheel(engine, tmp_path):
     def make(keys=f"armature = {ROTOR}", link=LINK, second="", plant="exact", **flaws):

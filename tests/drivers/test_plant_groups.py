@@ -14,11 +14,6 @@ from tests.drivers.arms import LOCKSTEP, torso_robot
 LEFT, RIGHT = slice(6), slice(6, 12)  # of two YAMs
 
 
-@pytest.fixture(params=["sim", "mujoco"])
-def engine(request):
-    return request.param
-
-
 @pytest.fixture(scope="module")
 def pair():
     return load_robot("yam_bimanual")

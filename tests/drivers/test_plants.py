@@ -25,11 +25,6 @@ SLIDER = """<robot name="slider"><link name="base"/>
 <limit lower="-1" upper="1" effort="100" velocity="1"/></joint></robot>"""
 
 
-@pytest.fixture(params=["sim", "mujoco"])
-def engine(request):
-    return request.param
-
-
 @pytest.fixture
 def slider(engine, tmp_path):
     (tmp_path / "robot.urdf").write_text(SLIDER)

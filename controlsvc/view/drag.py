@@ -16,6 +16,7 @@ from controlsvc.protocol.state import State
 
 DRAG_SPEED, DRAG_TURN_RATE = 0.25, 1.0  # [m/s, rad/s] of the real tool, however fast the mouse is
 _CRUISE = 0.8 * np.array([[DRAG_SPEED], [DRAG_TURN_RATE]])  # the arm overshoots its reference
+_JOINT_RATE = 1.2  # [rad/s], measured, above which it slows
 _TOLERATED = 1.02  # of cruising, measured, before it slows
 _CLOSING_S = 0.2  # the time constant of the last stretch
 _BRAKING_SHARE = 0.4  # of the tool's acceleration limit
@@ -53,8 +54,9 @@ class Drag:
         self._wait_for_arm(state, wanted)
         speed = max(_lengths(self._velocity))
         most = speed + min(state.time - self._time, _LONGEST_STEP_S) / _RAMP_S
-        # An arm with few joints turns as it travels, and one at a limit swerves.
-        excess = max(_lengths(state.twist.reshape(2, 3) / _CRUISE))
+        # An arm with few joints turns as it travels, and one at a limit swerves. Near a
+        # singular pose, a slow tool takes fast joints.
+        excess = max(*_lengths(state.twist.reshape(2, 3) / _CRUISE), *abs(state.qd) / _JOINT_RATE)
         if excess > _TOLERATED:
             most = speed / excess
         self._velocity = wanted * min(1.0, most / max(*_lengths(wanted), 1e-12))

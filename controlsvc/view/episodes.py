@@ -1,12 +1,13 @@
 """What one tab's episode buttons do. They move nothing, and so need no lease."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from enum import Enum
 
 import msgspec
 
 from controlsvc.client.arm import Arm
-from controlsvc.errors import ControlError
+from controlsvc.errors import ControlError, NoDaemon
 from controlsvc.protocol.episodes import EpisodeStatus
 from controlsvc.view.note import Note
 from controlsvc.view.sight import Sight
@@ -53,34 +54,46 @@ def _is_discarded(status: EpisodeStatus) -> bool:
 
 
 class EpisodeDesk:
-    """`note` says why the last click came to nothing."""
+    """`note` says why the last click came to nothing.
 
-    def __init__(self, arm: Arm, sight: Sight, clock: Callable[[], float]) -> None:
+    Each click connects anew: a daemon that has restarted refuses a client of the one before, until
+    that takes control.
+    """
+
+    def __init__(
+        self,
+        connect: Callable[[], AbstractContextManager[Arm]],
+        sight: Sight,
+        clock: Callable[[], float],
+    ) -> None:
         self.note = Note(clock)
-        self._arm, self._sight = arm, sight
+        self._connect, self._sight = connect, sight
 
     def click(self, click: EpisodeClick, seen: float) -> None:
         self.note.clear()
+        if not self._sight.vouches_for(seen):
+            self.note.tell(f"{click.button.value} was ignored, because the page was out of date.")
+            return
         try:
-            if not self._sight.vouches_for(seen):
-                self.note.tell(
-                    f"{click.button.value} was ignored, because the page was out of date."
-                )
-            # A second click, or one that another's start overtook, must not hit the next episode.
-            elif (status := self._arm.episode()).number == click.number:
-                if offered(status)[click.button.value]:
-                    self._press(click)
-            elif click.button is not EpisodeButton.START:
-                self.note.tell(f"{click.button.value} was ignored: another episode had begun.")
+            with self._connect() as arm:
+                # A second click, or one that another's start overtook, must not hit the next one.
+                if (status := arm.episode()).number == click.number:
+                    if offered(status)[click.button.value]:
+                        _press(arm, click)
+                elif click.button is not EpisodeButton.START:
+                    self.note.tell(f"{click.button.value} was ignored: another episode had begun.")
+        except NoDaemon:
+            self.note.tell(f"The daemon did not answer {click.button.value}.")
         except ControlError as error:
             self.note.tell(error.message)
 
-    def _press(self, click: EpisodeClick) -> None:
-        if click.button is EpisodeButton.START:
-            self._arm.start_episode(click.task or None)
-        elif click.button is EpisodeButton.MARK:
-            self._arm.mark_episode()
-        elif click.button is EpisodeButton.DISCARD:
-            self._arm.discard_episode(wait=False)
-        else:
-            self._arm.end_episode(click.button is EpisodeButton.SUCCESS, wait=False)
+
+def _press(arm: Arm, click: EpisodeClick) -> None:
+    if click.button is EpisodeButton.START:
+        arm.start_episode(click.task or None)
+    elif click.button is EpisodeButton.MARK:
+        arm.mark_episode()
+    elif click.button is EpisodeButton.DISCARD:
+        arm.discard_episode(wait=False)
+    else:
+        arm.end_episode(click.button is EpisodeButton.SUCCESS, wait=False)

@@ -45,6 +45,9 @@ class Feed:
         self.daemon, self.detailed_at = self._arm.daemon(), asked_at
         self.episode = self._arm.episode() if self.state and self.state.episode else None
 
+    def is_leased(self) -> bool:
+        return bool(self.daemon.lease_holder)
+
     def frozen(self) -> str:
         """Why the picture is out of date, or ""."""
         old = self._clock() - self._advanced_at > MAX_AGE_S

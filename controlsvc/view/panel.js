@@ -315,7 +315,7 @@ function makePanel(settings, chosen, ask) {
   scrubber();
   choice(root, "page", PAGES, PAGES);
   const names = settings.groups.map((group) => group.name);
-  choice(root, "group", names, names, () => names[0] && on("Joints", "Tool", "Status")());
+  choice(root, "group", names, names, () => names.length > 1 && on("Joints", "Tool", "Status")());
   if (settings.pendant) {
     const isShown = () => drives() && on("Joints", "Tool")();
     choice(root, "step", settings.steps, [...settings.steps.keys()], isShown);

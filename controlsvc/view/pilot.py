@@ -8,7 +8,8 @@ import numpy as np
 
 from controlsvc.client import Client
 from controlsvc.client.arm import Arm
-from controlsvc.errors import ControlError
+from controlsvc.errors import ControlError, NoDaemon
+from controlsvc.mechanics import Model
 from controlsvc.pose import Pose
 from controlsvc.protocol.description import Description
 from controlsvc.protocol.state import Move, State
@@ -26,6 +27,7 @@ _QUESTION_S = 15.0
 _HARMLESS = (
     *("stopped", "wrong_mode", "fault_remains", "enable_failed", "disable_failed", "would_fall"),
     *("outside_limits", "would_collide", "too_fast", "grasping", "invalid_value"),
+    "loop_open",
 )
 _ANOTHERS = ("lease_held", "lease_taken")
 _ALWAYS = (Button.RELEASE, Button.HOLD, Button.CANCEL)  # harmless, however late
@@ -49,6 +51,7 @@ class Pilot(Driving):
         self,
         connect: Callable[[], Client] | None,
         robot: Description,
+        model: Model,
         sight: Sight,
         clock: Callable[[], float],
         leased: Callable[[], bool],
@@ -60,6 +63,7 @@ class Pilot(Driving):
                 *((Button.ENABLE,), (Button.HOME,), (Button.REST,), (Button.DISABLE,)),
             )
         self._connect, self._robot, self._sight, self._leased = connect, robot, sight, leased
+        self._model = model
         self._arm: Client | None = None  # while in control
         self._state: State | None = None  # likewise
         self._groups: dict[str, Arm] = {}  # of `_arm`; a robot that names none is under ""
@@ -99,8 +103,7 @@ class Pilot(Driving):
 
     def jog(self, jog: Jog, seen: float) -> None:
         def begin(state: State) -> None:
-            robot = self._robot.by_group.get(jog.group, self._robot)
-            begin_jog(self._groups[jog.group], robot, state.groups.get(jog.group, state), jog)
+            begin_jog(self._groups[jog.group], self._model, self._robot, state, jog)
 
         if self._counts(Button.JOG, seen, jog.group):
             self._attempt(lambda: self._begin_move(begin))
@@ -250,6 +253,8 @@ class Pilot(Driving):
             self._note.tell(error.message, self._leased)
         elif error.code == "would_fall":
             self.question, self._asked_at = _WOULD_FALL, self._clock()
+        elif isinstance(error, NoDaemon):  # the frozen picture says more, while that is true
+            self._note.tell("Control was lost, because the daemon did not answer.")
         else:
             self._note.tell(error.message, self._situation)
         if error.code not in _HARMLESS:

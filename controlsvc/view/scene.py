@@ -29,6 +29,7 @@ class Scene:
     layers: the nodes that a user may hide, by title.
     size: [m] from the base to the farthest link at home. Everything drawn scales with it.
     box: (2, 3) [m], the corners of what holds the links' origins at home.
+    model: the mechanics, which any thread may use.
     marks: by group; a robot that names none has one, under "".
     """
 
@@ -43,7 +44,7 @@ class Scene:
         self._urdf = read_urdf(source.urdf)
         groups = robot.by_group or {"": robot}
         self._tools = {name: group.tool for name, group in groups.items()}
-        self._model, self._members = model_of(robot, source), Members(robot, source)
+        self.model, self._members = model_of(robot, source), Members(robot, source)
         home = self._urdf.link_poses(self._members.positions(np.array(robot.home)))
         self.size = size = max(0.1, *(math.hypot(*pose.position) for pose in home.values()))
         places = [pose.position for pose in home.values()]
@@ -77,12 +78,12 @@ class Scene:
             place(self._links[name], base @ pose)
         self.clearance.update(state)
         try:
-            mass_matrix = self._model.mass_matrix(q)
+            mass_matrix = self.model.mass_matrix(q)
         except InvalidInput:  # its loops cannot close there
             return
         for name, own in (state.groups or {"": state}).items():
             tool = self._tools[name]
-            linear, angular = base.rotation @ self._model.jacobian(q, tool).reshape(2, 3, -1)
+            linear, angular = base.rotation @ self.model.jacobian(q, tool).reshape(2, 3, -1)
             linear += np.cross(angular.T, own.pose.position - (base @ poses[tool]).position).T
             self.marks[name].update(own, linear @ np.linalg.solve(mass_matrix, linear.T))
 

@@ -54,8 +54,7 @@ class Shared:
     feed: Feed
     scene: Scene
     stop_button: StopButton
-    connect: Callable[[], Client]  # for a tab's own lease
-    arm: Client  # for what needs no lease
+    connect: Callable[[], Client]
     lent: Client | None
     may_command: bool  # False with a watcher's key
     records: Sequence[Path]
@@ -75,12 +74,12 @@ class Tab(threading.Thread):
         self._shared, self._sight = shared, Sight(feed.frozen, clock)
         connect = shared.connect if shared.may_command else None
         self._pilot = (
-            Pilot(connect, feed.robot, self._sight, clock, lambda: bool(feed.daemon.lease_holder))
+            Pilot(connect, feed.robot, shared.scene.model, self._sight, clock, feed.is_leased)
             if shared.lent is None
             else Hand(shared.lent, lambda: feed.state, self._sight, clock)
         )
         self._has_pendant = shared.may_command and shared.lent is None
-        self._desk = EpisodeDesk(shared.arm, self._sight, clock)
+        self._desk = EpisodeDesk(shared.connect, self._sight, clock)
         self._playback = Playback(page, feed, shared.records, shared.mesh_folders, clock)
         self._control = ""
         self._closed = threading.Event()

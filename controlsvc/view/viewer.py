@@ -56,7 +56,6 @@ class Viewer:
                 scene=self._scene,
                 stop_button=StopButton(server, stopper, self._stopped),
                 connect=connect,
-                arm=self._arm,
                 lent=lent,
                 may_command=lent is not None or _may_command(self._arm),
                 records=records,

@@ -9,7 +9,7 @@ _BUTTONS = (
     ("send enable", "press Enable", "have it enabled"),
     ("send take_control with force", "press Take over", "have it taken over"),
     ("send take_control", "press Take control", "start the command anew"),
-    ("call enable or take_control", "press Take control", "start the command anew"),
+    ("call enable or take_control", "press Take over", "start the command anew"),
     ("begin again with enable", "press Take control", "start the command anew"),
     ("send the command again", "press Take control", "try again"),
     ("move it there first", "press Rest first", "have it moved there first"),

@@ -7,7 +7,9 @@ from functools import partial
 import numpy as np
 
 from controlsvc import Pose
+from controlsvc.drawing.members import model_of
 from controlsvc.errors import Refused
+from controlsvc.link.description import describe_model
 from controlsvc.robot import build_model
 from controlsvc.testing import Lockstep
 from controlsvc.view.moves import Jog
@@ -43,8 +45,9 @@ class Session:
     def __init__(self, arm):
         self.arm, self.frozen, self.delays = arm, "", {}
         self.sight = Sight(lambda: self.frozen, arm.now)
+        self.model = model_of(arm.describe(), describe_model(arm.robot))
         self.pilot = Pilot(
-            lambda: arm, arm.describe(), self.sight, arm.now, lambda: bool(arm.holder)
+            lambda: arm, arm.describe(), self.model, self.sight, arm.now, lambda: bool(arm.holder)
         )
         self._queues = {"up": deque(), "down": deque()}
         self.run(0.1)

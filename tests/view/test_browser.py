@@ -248,15 +248,19 @@ def test_warnings_show_with_the_panel_folded_away(page, daemon, arm):
         expect(page.alert("missed_ticks")).to_be_visible()
 
 
-def test_after_a_restart_at_another_rate_the_picture_follows(page, daemon, robot, arm):
+def test_after_a_restart_the_picture_follows_and_episodes_can_be_made(page, daemon, robot, arm):
     arm.release()
     page.take_control()
-    daemon.start(robot, "--rate=400")
+    daemon.start(robot, "--rate=400", "--episodes", robot.parent / "demos")
     expect(page.button("Take control")).to_be_visible()
     with Client(daemon.endpoint) as restarted:
         take_home(restarted)
         restarted.move_to(Pose(position=[0, 0.03, 0]), relative_to="base")
         catch_up(page, restarted)
+        page.turn_to("Episode")
+        page.press("Start episode", lambda: restarted.episode().running)
+        page.press("Discard", lambda: not restarted.episode().running)
+        page.turn_to("Joints")
     expect(page.alert("frozen")).to_have_count(0)
     assert not page.shows("/handle")
 

@@ -1,12 +1,14 @@
 """The pendant's buttons, judged on the true plant."""
 
 import math
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
 from controlsvc import Pose
+from controlsvc.errors import NoDaemon
 from controlsvc.robot import build_model
 from controlsvc.shapes import Sphere
 from controlsvc.testing import Lockstep
@@ -231,7 +233,7 @@ def test_freedrive_ends_where_the_hand_has_left_the_arm(driving, ending):
 
 
 def test_a_page_that_may_only_watch_has_no_buttons(off):
-    off.pilot = Pilot(None, off.arm.describe(), off.sight, off.arm.now, bool)
+    off.pilot = Pilot(None, off.arm.describe(), off.model, off.sight, off.arm.now, bool)
     off.run(1.0)
     for button in Button:
         off.click(button)
@@ -259,10 +261,22 @@ def test_a_refusal_goes_with_its_cause(driving):
     assert not driving.pilot.note
 
 
+def test_a_daemon_that_is_back_is_not_said_to_be_away(driving, monkeypatch):
+    def silence():
+        raise NoDaemon("No daemon answered. Start one.")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(driving.arm, "state", silence)
+        driving.pilot.step()
+    driving.run(0.2)
+    assert not driving.pilot.in_control
+    assert driving.pilot.note.startswith("Control was lost")
+
+
 def test_an_episodes_button_only_acts_on_the_episode_that_the_page_showed(tmp_path):
     with Lockstep("yam", episodes=tmp_path) as arm:
         page = Session(Leased("yam"))
-        desk = EpisodeDesk(arm, page.sight, page.arm.now)
+        desk = EpisodeDesk(lambda: nullcontext(arm), page.sight, page.arm.now)
 
         def click(button, number, age=0.0):
             desk.click(EpisodeClick(button=button, number=number, task="a"), page.sight.seen - age)

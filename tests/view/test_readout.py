@@ -106,6 +106,7 @@ def test_the_daemons_advice_names_the_pages_buttons_and_no_call():
         assert not of_programs.search(without := in_page_words(text, has_buttons=False))
         assert not re.search("[Pp]ress [A-Z]", without)
     assert in_page_words("Send enable first.", True) == "Press Enable first."
+    assert in_page_words(session._LOSSES["taken_over"][1], True).endswith("press Take over.")
 
 
 @pytest.mark.parametrize(

@@ -66,3 +66,16 @@ def test_the_buttons_move_the_arm_and_leave_the_base():
     assert robot.state().mode == "hold"
     assert robot.plant.q[8:] == pytest.approx(robot.describe().home[3:], abs=0.005)
     assert robot.plant.base_coordinates == pytest.approx(np.array([1.0, -1.0, 2.0]), abs=0.002)
+
+
+def test_the_bases_axes_turn_with_the_base():
+    robot = Leased("yam_mobile")
+    robot.reset([1.0, -1.0, 2.0, 0.0, 1.0, 1.0, -0.3, 0.0, 0.0])
+    session = Session(robot)
+    session.press(Button.TAKE)
+    session.run(0.2)
+    start = robot.plant.tool_pose("arm").position
+    session.jog("base", 0, step=2, group="arm")
+    session.run(1.5)
+    way = robot.plant.tool_pose("arm").position - start
+    assert way == pytest.approx(0.05 * robot.plant.base_pose.rotation[:, 0], abs=0.002)

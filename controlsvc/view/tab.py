@@ -212,14 +212,15 @@ class Tab(threading.Thread):
         feed, pilot, playback = self._shared.feed, self._pilot, self._playback
         state, episode = feed.state, feed.episode
         troubles = *(alarms(state) if state else ()), pilot.note, self._desk.note.text
+        has_buttons = self._has_pendant and self._shows_arm
         self._control = self._who_has_control()
         beat = {
             "blind": self._sight.trouble(),
             "alarms": [
-                *(in_page_words(text, self._has_pendant) for text in troubles if text),
+                *(in_page_words(text, has_buttons) for text in troubles if text),
                 playback.note.text,
             ],
-            "cautions": cautions(state, self._has_pendant, pilot.in_control) if state else [],
+            "cautions": cautions(state, has_buttons, pilot.in_control) if state else [],
             "stopped": state is not None and state.stopped,
             "driver": feed.daemon.driver,
             "control": self._control,

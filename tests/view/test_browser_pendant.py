@@ -178,6 +178,8 @@ def test_an_episode_is_recorded_and_scrubbed_through_while_the_arm_stays(served,
     assert_legible(page)
     assert page.tab.locator("#panel img, #warnings b").count() == 0
     assert left.state().pose.position == pytest.approx(live, abs=1e-3)
+    page.button("STOP").click()
+    expect(page.tab.get_by_role("status").filter(has_text="Stopped")).not_to_contain_text("Press")
     page.button("Back to the arm").click()
     drawn_at(live)
     expect(page.fact("left left_joint1")).to_have_text("0.0°")

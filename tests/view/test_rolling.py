@@ -68,7 +68,7 @@ def test_the_buttons_move_the_arm_and_leave_the_base():
     assert robot.plant.base_coordinates == pytest.approx(np.array([1.0, -1.0, 2.0]), abs=0.002)
 
 
-def test_the_bases_axes_turn_with_the_base():
+def test_on_a_turned_base_a_step_is_along_its_axes_and_a_drag_ends_at_the_handle():
     robot = Leased("yam_mobile")
     robot.reset([1.0, -1.0, 2.0, 0.0, 1.0, 1.0, -0.3, 0.0, 0.0])
     session = Session(robot)
@@ -79,3 +79,7 @@ def test_the_bases_axes_turn_with_the_base():
     session.run(1.5)
     way = robot.plant.tool_pose("arm").position - start
     assert way == pytest.approx(0.05 * robot.plant.base_pose.rotation[:, 0], abs=0.002)
+    session.drag(-0.05, group="arm")
+    session.run(1.5)
+    dragged = robot.plant.tool_pose("arm").position - start - way
+    assert dragged == pytest.approx([0, -0.05, 0], abs=0.002)

@@ -12,7 +12,7 @@ from controlsvc.jit import kernel
 from controlsvc.layout import JointFlags, Layout, PerJoint
 from controlsvc.pose import Array
 
-AT_ONCE = 1.0  # [s], in which any rate limit lets all torque go
+AT_ONCE = 1.0  # [s] of the rate limit, which is all torque unless the file has a very low one
 _TOUCHING = 1e-6  # [N m] from a bound
 
 

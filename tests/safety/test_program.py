@@ -334,6 +334,10 @@ def test_the_direct_solver_gives_up_on_a_program_that_makes_no_sense(cost, row):
     )
 
 
+def test_a_row_that_is_no_number_hides_no_broken_bound_before_it():
+    assert solve_directly([[1.0]], 0.0, [np.nan, 1.0], -9.0, [-1.0, 9.0, 9.0]) is None
+
+
 @pytest.mark.parametrize(("beyond", "moved"), [(1e-7, 0.0), (1.1e-7, -1.1e-7)])
 def test_a_bound_that_is_passed_by_a_ten_millionth_is_kept(beyond, moved):
     assert solve_directly([[1.0]], 0.0, [], [-9.0], [-beyond]).tolist() == [moved]

@@ -59,6 +59,20 @@ def test_nothing_is_written_unless_all_is_finite(bad):
     assert np.equal(cart.sent, 7).all()
 
 
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+@pytest.mark.parametrize("of_force", [False, True])
+def test_a_speed_loop_is_ramped_down_from_the_last_sound_command(bad, of_force):
+    cart, force = Cart(by_velocity=True), np.zeros(2)
+    cart.base.traction.twist[0] = 0.4
+    (force if of_force else cart.tree.barriers.acceleration)[0] = bad
+    with np.errstate(invalid="ignore"):
+        assert traction.drive_wheels(cart.base, cart.tree, force, 5.0, PERIOD) is False
+    assert cart.base.traction.twist.tolist() == [0.4, 0.0, 0.0]
+    assert not cart.tree.observer.last.torque.any()
+    cart.brake()
+    assert np.isfinite(cart.command.velocity).all()
+
+
 def test_nor_if_a_torque_and_a_speed_overflow_in_their_sum():
     cart = Cart()
     cart.tuning.viscous, cart.tree.dynamics.qd[0] = 1.0, 1e308 * RADIUS

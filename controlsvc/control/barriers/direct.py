@@ -67,6 +67,8 @@ def _worst_bound(table: BarrierTable, active: ActiveSet) -> float:
         over, under = value - table.most[entry], table.least[entry] - value
         if not (max(over, under) <= excess or _is_giving(table, active, entry)):
             worst, excess, sign = entry, max(over, under), 1.0 if over > under else -1.0
+        if math.isnan(excess):  # the next entry would replace it, and all that came before
+            break
     active.entries[active.count] = worst
     normal, response = active.normals[active.count], active.responses[active.count]
     for i in range(n if excess > _KEPT else 0):

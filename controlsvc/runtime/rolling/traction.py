@@ -2,7 +2,7 @@
 
 import math
 
-from controlsvc.control.algebra import clamp
+from controlsvc.control.algebra import clamp, within
 from controlsvc.control.tree import Tree
 from controlsvc.jit import kernel
 from controlsvc.link.faults import FaultCode
@@ -42,6 +42,8 @@ def drive_wheels(base: Base, tree: Tree, force: Array, now: float, dt: float) ->
     # As its own axes turn, the twist along them changes with no acceleration.
     swirl = twist[2] * twist[1], -twist[2] * twist[0], 0.0
     twist = add(twist, scale(planned, lead))
+    if not math.isfinite(dot(twist, twist) + dot(wrench, wrench)):  # or the ramp would keep it
+        return False
     share_wrench(wheels, wrench, torques)
     motor_bias(wheels, twist, base.third)
     if base.by_velocity:
@@ -157,7 +159,7 @@ def _sum_up(
         own = state.twist[k]
         step = planned[k] * min(dt, tree.tuning.longest_step)
         # A slow loop speeds up more gently, and brakes as hard as ever.
-        braking = clamp(planned[k] * min(dt, _LONGEST_GAP), min(-own, 0.0), max(-own, 0.0))
+        braking = within(planned[k] * min(dt, _LONGEST_GAP), -own)
         lead = own + (braking if abs(braking) > abs(step) else step) - twist[k]
         exerted[k] = clamp(gain * lead, -most - wrench[k], most - wrench[k])
         state.twist[k] = twist[k] + exerted[k] / gain if gain else 0.0

@@ -32,6 +32,7 @@ class Preview(Layout):
     unknown: int  # those that something else may move meanwhile
     touching: bool  # fingers are meant to press on the table
     floors: PerPair  # the margins, or less for a pair that is closer to begin with
+    known: PerPair  # as the geometry's; infinite for a pair that does not count
     q: PerJoint
     # The worst pair at `q`.
     shortfall: float  # [m] by which it is too close
@@ -48,9 +49,19 @@ def begin_preview(preview: Preview, geometry: Geometry) -> None:
     pose_robot(geometry, preview.q)
     for i in range(geometry.first_table):
         for j in range(i + 1, geometry.count):
+            preview.known[i, j] = math.inf
             if _counts(preview, geometry, i, j):
                 margin = margin_of(geometry, i, j)
-                preview.floors[i, j] = min(margin, _distance(geometry, i, j, margin)) - PLAY
+                distance = _measure(preview, geometry, i, j, margin)
+                preview.floors[i, j] = min(margin, distance) - PLAY
+
+
+@kernel
+def forget_distances(preview: Preview, geometry: Geometry) -> None:
+    """To go on in a later tick, when there may be other solids."""
+    for i in range(geometry.first_table):
+        for j in range(i + 1, geometry.count):
+            preview.known[i, j] = -math.inf if _counts(preview, geometry, i, j) else math.inf
 
 
 @kernel
@@ -62,11 +73,12 @@ def try_posture(preview: Preview, geometry: Geometry) -> float:
         astray |= away_from_rest(geometry, joint, preview.q[joint])
     for i in range(geometry.first_table):
         for j in range(i + 1, geometry.count):
-            if not _counts(preview, geometry, i, j):
+            known = preview.known[i, j]
+            if known == math.inf or known - _travelled(geometry, i, j) > geometry.margin:
                 continue
             floor = margin_of(geometry, i, j) - slack_at_rest(geometry, i, j, astray)
             floor = min(preview.floors[i, j], floor)
-            shortfall = floor - _distance(geometry, i, j, floor)
+            shortfall = floor - _measure(preview, geometry, i, j, floor)
             if shortfall > preview.shortfall:
                 preview.shortfall, preview.first, preview.second = shortfall, i, j
     if preview.shortfall:
@@ -120,9 +132,18 @@ def _counts(preview: Preview, geometry: Geometry, i: int, j: int) -> bool:
 
 
 @kernel
-def _distance(geometry: Geometry, i: int, j: int, enough: float) -> float:
-    """Exact only if it is less than `enough`."""
+def _measure(preview: Preview, geometry: Geometry, i: int, j: int, enough: float) -> float:
+    """Their distance [m], or else a bound below it that is above `enough`."""
     a, b = geometry.items[i].placed, geometry.items[j].placed
-    if sphere_gap(a, b) > enough or slab(a, b)[0] > enough:
-        return math.inf
-    return least_gap(a, b)[0]
+    distance = sphere_gap(a, b)
+    if not distance > enough:
+        distance = slab(a, b)[0]
+    if not distance > enough:
+        distance = least_gap(a, b)[0]
+    preview.known[i, j] = distance + _travelled(geometry, i, j)
+    return distance
+
+
+@kernel
+def _travelled(geometry: Geometry, i: int, j: int) -> float:
+    return geometry.items[i].placed.odometer + geometry.items[j].placed.odometer

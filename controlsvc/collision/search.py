@@ -8,7 +8,7 @@ from enum import IntEnum
 from typing import Annotated
 
 from controlsvc.collision.geometry import Geometry
-from controlsvc.collision.preview import Preview, line_collides, travel
+from controlsvc.collision.preview import Preview, forget_distances, line_collides, travel
 from controlsvc.jit import kernel
 from controlsvc.layout import JOINTS, Indices, Layout, PerJoint, Rows
 from controlsvc.pose import Array
@@ -52,6 +52,7 @@ class Search(Layout):
 def search_on(searches: Rows[Search], geometries: Rows[Geometry]) -> None:
     """To begin, zero `stage` and `draws`, and put the two postures into the first `nodes`."""
     search, geometry = searches[0], geometries[0]
+    forget_distances(search.preview, geometry)
     if search.stage == Stage.SHORTENING:
         _shorten(search, geometry)
     if not search.draws:

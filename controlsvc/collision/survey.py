@@ -80,6 +80,8 @@ def survey(geometry: Geometry, lookouts: Rows[Lookout]) -> float:
         if a.placed.kind == Kind.NONE:
             continue
         for j in range(i + 1, geometry.count):
+            if geometry.known[i, j] == math.inf:
+                continue
             b = items[j]
             travelled = a.placed.odometer + b.placed.odometer
             if geometry.known[i, j] - travelled > max(least, geometry.margin + _lookout(a, b)):

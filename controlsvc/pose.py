@@ -182,3 +182,10 @@ class Pose:
 
     def _numbers(self) -> tuple[float, ...]:
         return (*self.position.tolist(), *self.quat_xyzw.tolist())
+
+
+def unchecked_pose(position: Array, quat_xyzw: Array) -> Pose:
+    """It takes the two arrays as they are, and makes them read-only."""
+    pose = Pose.__new__(Pose)
+    pose.__setstate__((position, quat_xyzw))
+    return pose

@@ -11,7 +11,7 @@ from operator import sub, truediv
 import numpy as np
 
 from controlsvc.client.arm import Arm
-from controlsvc.pose import Pose
+from controlsvc.pose import Pose, unchecked_pose
 from controlsvc.protocol.state import State
 
 _LEAD_S = 0.2  # of full speed by which a target may lead the arm: more than a stream's usual lag
@@ -176,6 +176,4 @@ class ToolTarget(Target):
         turned = self._start
         if turn := place[3:] or self._askew:
             turned = Pose.from_rotation_vector(rotation_vector=turn) @ turned
-        pose = Pose.__new__(Pose)  # unchecked, since `servo` checks it
-        pose.__setstate__((np.array(place[:3]), turned.quat_xyzw))
-        self._arm.servo(pose)
+        self._arm.servo(unchecked_pose(np.array(place[:3]), turned.quat_xyzw))  # which checks it

@@ -12,7 +12,7 @@ import numpy as np
 from controlsvc.errors import ControlError, shown
 from controlsvc.layout import Array3, Array6, Layout, PerJoint
 from controlsvc.names import Law, Mode
-from controlsvc.pose import Array, Pose
+from controlsvc.pose import Array, Pose, unchecked_pose
 from controlsvc.protocol.description import known_group
 
 if TYPE_CHECKING:
@@ -297,6 +297,4 @@ def _is_struct(kind: object) -> bool:
 
 def _pose(wire: dict[str, list[float]]) -> Pose:
     # Unchecked: a state that reports a broken reading must still be readable.
-    pose = Pose.__new__(Pose)
-    pose.__setstate__((np.array(wire["position"]), np.array(wire["quat_xyzw"])))
-    return pose
+    return unchecked_pose(np.array(wire["position"]), np.array(wire["quat_xyzw"]))

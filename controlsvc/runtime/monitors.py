@@ -93,11 +93,11 @@ def watch_timing(timing: Timing, alarm: Alarm, record: Tick, blind: bool, period
     stalled = max(timing.stalled + (missed - _TOLERATED_MISSES) * period, 0.0)
     timing.stalled = stalled if record.mode in _MOVING else 0.0
     if timing.stalled > timing.max_stall and not alarm.rank:
-        _set(alarm.cause, FaultCode.MISSED_TICKS, -1, stalled, timing.max_stall)
+        set_fault(alarm.cause, FaultCode.MISSED_TICKS, -1, stalled, timing.max_stall)
 
 
 @kernel
-def _set(cause: FaultRecord, code: FaultCode, joint: int, value: float, limit: float) -> None:
+def set_fault(cause: FaultRecord, code: FaultCode, joint: int, value: float, limit: float) -> None:
     cause.code, cause.joint, cause.group, cause.value, cause.limit = code, joint, -1, value, limit
 
 
@@ -109,7 +109,7 @@ def _raise(
     state.raised |= 1 << code.value
     if state.rank >= alarm.rank:
         alarm.rank = state.rank
-        _set(alarm.cause, code, joint, value, limit)
+        set_fault(alarm.cause, code, joint, value, limit)
 
 
 @kernel

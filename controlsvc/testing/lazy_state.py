@@ -9,7 +9,7 @@ import numpy as np
 from controlsvc.config.schema import Robot
 from controlsvc.link.report import Reporter
 from controlsvc.link.tick import Tick
-from controlsvc.pose import Pose
+from controlsvc.pose import unchecked_pose
 from controlsvc.protocol.state import GripperState, State
 
 _set = object.__setattr__  # a state is frozen
@@ -44,9 +44,8 @@ class LazyReporter:
         tick = self._tick
         if self._fault[0] or self._errors[0]:
             return self._reporter.state(tick.array)
-        state, pose = object.__new__(LazyState), object.__new__(Pose)
-        numbers = self._pose.copy()
-        pose.__setstate__((numbers[:3], numbers[3:]))
+        state, numbers = object.__new__(LazyState), self._pose.copy()
+        pose = unchecked_pose(numbers[:3], numbers[3:])
         gripper = None
         if self._has_gripper:
             width, force = self._gripper.tolist()

@@ -11,9 +11,9 @@ import numpy as np
 from controlsvc.control.tuning import JointTuning
 from controlsvc.jit import kernel
 from controlsvc.link.faults import FaultCode
-from controlsvc.link.tick import FaultRecord
 from controlsvc.mechanics.vectors import Vector, dot, load, store
 from controlsvc.mechanics.wheels import fit_twist, place_wheels, pose_after
+from controlsvc.runtime.monitors import set_fault
 from controlsvc.runtime.rolling.record import Base
 
 _SAME_INSTANT = 0.02  # of a period
@@ -25,11 +25,6 @@ _SCALE_ERROR = 0.1  # of a velocity reading, and of a wheel's travel against the
 _SHORTEST_LEVER = 0.05  # [m]: a caster's offset would hide a steering angle's lie
 _LEAP = 0.2  # [m/s] between two readings
 _SLIP, _LEFT_BEHIND = 2.0, 6.0  # times `reading_tolerance`
-
-
-@kernel
-def set_fault(out: FaultRecord, code: FaultCode, joint: int, value: float, limit: float) -> None:
-    out.code, out.joint, out.group, out.value, out.limit = code, joint, -1, value, limit
 
 
 @kernel

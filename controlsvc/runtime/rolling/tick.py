@@ -31,8 +31,9 @@ from controlsvc.mechanics.wheels import base_wrench
 from controlsvc.names import Limit
 from controlsvc.runtime.bracing import is_steered
 from controlsvc.runtime.core import Core
+from controlsvc.runtime.monitors import set_fault
 from controlsvc.runtime.rolling.course import advance_course, twist_for_tool
-from controlsvc.runtime.rolling.odometry import set_fault, update_odometry
+from controlsvc.runtime.rolling.odometry import update_odometry
 from controlsvc.runtime.rolling.record import Base, in_own_axes, store_coordinates, turned
 from controlsvc.runtime.rolling.traction import (
     brake_wheels,

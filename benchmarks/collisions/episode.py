@@ -47,11 +47,19 @@ def judges_of(name: str) -> tuple[Truth, Probe]:
     return Truth(shipped(name)), Probe(shipped(name))
 
 
+@cache
+def _trial_of(name: str, plant: str) -> tuple[Trial, list[Side]]:
+    trial = Trial(name, plant)
+    return trial, sides(trial)
+
+
 def episode(name: str, seed: int) -> Outcome:
     """The law is random, and every other seed is on the rough plant."""
     random, truth = np.random.default_rng(seed), judges_of(name)[0]
-    trial = Trial(name, "rough" if seed % 2 else "exact").at_home()
-    arms, obstacles, record = sides(trial), [], trial.controller.assembly.core.record
+    trial, arms = _trial_of(name, "rough" if seed % 2 else "exact")
+    trial.on_tick.clear()
+    trial.reset()
+    obstacles, record = [], trial.at_home().controller.assembly.core.record
     for arm in arms:
         if arm.robot.settings.gripper:
             arm.gripper(DRAWN_WIDTH)
@@ -67,7 +75,7 @@ def episode(name: str, seed: int) -> Outcome:
 
     aim = _pick(random, [each for each in AIMS if is_possible(each, name)])
     if aim == "obstacles":
-        obstacles += _clutter(trial, random)
+        obstacles += _clutter(arms, random)
     elif aim == "moving obstacle":
         obstacles.append(_passing(_pick(random, arms), random))
     trial.set_obstacles(obstacles)
@@ -75,7 +83,7 @@ def episode(name: str, seed: int) -> Outcome:
     seen = trial.watch(judge, every=round(_JUDGED_EVERY / trial.period))
     try:
         for _ in range(2):
-            goal, means = _posture(trial, name, aim, obstacles, random), _pick(random, MEANS)
+            goal, means = _posture(arms, name, aim, obstacles, random), _pick(random, MEANS)
             story.append(f"{means} at {aim}")
             sends = [_attack(arm, means, goal[arm.joints], random, refusals) for arm in arms]
 
@@ -118,13 +126,14 @@ def is_possible(aim: str, name: str) -> bool:
     return "obstacle" in aim or aim in map(_aim_of, judges_of(name)[1].pairs)
 
 
-def _clutter(trial: Trial, random: Random) -> list[Shape]:
+def _clutter(arms: list[Side], random: Random) -> list[Shape]:
     """Up to eight around the tools, none within 3 cm of the robot."""
+    trial = arms[0].trial
     kept, own = [], trial.state().clearance
     for attempt in range(1000):
         if kept and attempt >= 40:
             break
-        shape = any_shape(random, _pick(random, sides(trial)).state().pose.position, 0.2)
+        shape = any_shape(random, _pick(random, arms).state().pose.position, 0.2)
         trial.set_obstacles([_grown(shape, 0.03 - own)])
         if len(kept) < 8 and "obstacle0" not in trial.state().clearance_pair:
             kept.append(shape)
@@ -151,13 +160,15 @@ def _passing(arm: Side, random: Random) -> Shape:
     return replace(shape, velocity=across * random.uniform(0.1, 0.3))
 
 
-def _posture(trial: Trial, name: str, aim: str, obstacles: list[Shape], random: Random) -> Array:
+def _posture(
+    arms: list[Side], name: str, aim: str, obstacles: list[Shape], random: Random
+) -> Array:
     """One that collides as aimed."""
     if not obstacles:
-        return colliding_posture(name, trial.plant.q, aim, random)
+        return colliding_posture(name, arms[0].plant.q, aim, random)
     postures, target = _postures(name, random), _after(_pick(random, obstacles), 1.5)
     center = target.start if hasattr(target, "start") else target.center
-    for arm in sides(trial):
+    for arm in arms:
         tried = arm.q + (postures[:300, arm.joints] - arm.q) * 0.4
         misses = [np.linalg.norm(arm.model.pose(q).position - center) for q in tried]
         postures[0, arm.joints] = tried[np.argmin(misses)]

@@ -54,11 +54,17 @@ class Truth:
             solid.geometry.computeLocalAABB()
         self._geometries = [solid.geometry for solid in solids]
         self._data, self._placed = self._model.createData(), self._solids.createData()
+        # Each place is a view, which follows `place`.
+        self._centres = [
+            (self._placed.oMg[i], solids[i].geometry.aabb_center.copy()) for i in self._moving
+        ]
+        self._radii = np.array([solids[i].geometry.aabb_radius for i in self._moving])
         self.place(robot.per_joint("home"))
         for pair in self._touching_pairs():
             self._placed.deactivateCollisionPair(pair)
         group = robot.groups[0]
-        self._table = group.limits.table and group.limits.table.point[2] + group.base.position[2]
+        table, self._shapes = group.limits.table, {}
+        self._table = table and Plane((0, 0, table.point[2] + group.base.position[2]))
 
     def place(self, q: Array) -> None:
         self._q[self._places] = q
@@ -73,21 +79,21 @@ class Truth:
             return f"{self.names[pair.first]} and {self.names[pair.second]}"
         if self._table is None and not obstacles:
             return ""
-        placed = [(i, *self._solid(i)) for i in self._moving]
-        centres = np.array([place.transform(solid.aabb_center) for _, solid, place in placed])
-        radii = np.array([solid.aabb_radius for _, solid, _ in placed])
-        table = None if self._table is None else Plane((0, 0, self._table))
-        for shape in filter(None, (table, *obstacles)):
-            other, place = _in_coal(shape)
+        centres = np.array([place.act(centre) for place, centre in self._centres])
+        table, shapes = self._table, [*filter(None, (self._table, *obstacles))]
+        # Most stand still, and are the same objects as last time.
+        self._shapes = {id(s): self._shapes.get(id(s)) or (s, *_in_coal(s)) for s in shapes}
+        for shape, other, place in self._shapes.values():
             if isinstance(shape, Plane):
                 gaps = centres @ other.n - other.d
             else:
                 other.computeLocalAABB()
                 gaps = np.linalg.norm(centres - place.getTranslation(), axis=1) - other.aabb_radius
-            for near in np.flatnonzero(gaps <= radii):
-                i, *solid = placed[near]
-                excused = i in self._fingers and shape is table
-                if not excused and coal.collide(*solid, other, place, _ASK, coal.CollisionResult()):
+            for near in np.flatnonzero(gaps <= self._radii):
+                i = self._moving[near]
+                if i in self._fingers and shape is table:
+                    continue
+                if coal.collide(*self._solid(i), other, place, _ASK, coal.CollisionResult()):
                     return f"{self.names[i]} and {'the table' if shape is table else shape}"
         return ""
 
@@ -95,7 +101,7 @@ class Truth:
         """[m] below the table."""
         if self._table is None or not self._fingers:
             return -np.inf
-        table, request = _in_coal(Plane((0, 0, self._table))), coal.DistanceRequest()
+        table, request = _in_coal(self._table), coal.DistanceRequest()
         return -min(
             coal.distance(*self._solid(i), *table, request, coal.DistanceResult())
             for i in self._fingers

@@ -12,7 +12,7 @@ from benchmarks.scenarios import Trial, altered, figure_eight, shifted, shipped,
 from controlsvc import Pose
 from controlsvc.collision.probe import Probe
 from controlsvc.errors import Refused
-from controlsvc.robot import shipped_robots
+from controlsvc.robot import build_model, shipped_robots
 from controlsvc.shapes import Box, Capsule, Plane, Sphere
 
 PLANTS = pytest.mark.parametrize("plant", ["exact", "rough"])
@@ -288,3 +288,15 @@ def test_a_robot_without_shapes_has_no_clearance_and_takes_no_obstacles():
     with pytest.raises(Refused, match="controlsvc shapes") as refusal:
         arm.set_obstacles([Sphere((1, 1, 1), 0.1)])
     assert refusal.value.code == "no_shapes"
+
+
+def test_the_judge_follows_the_arm_and_each_new_obstacle():
+    robot = shipped("yam")
+    truth, home = Truth(robot), robot.per_joint("home")
+    turned = home + np.eye(6)[0]
+    ball = Sphere(build_model(robot).pose(turned).position, 0.03)
+    truth.place(home)
+    assert not truth.touches([ball])
+    truth.place(turned)
+    assert "Sphere" in truth.touches([ball])
+    assert not truth.touches([Sphere((2.0, 0.0, 1.0), 0.03)])

@@ -1,34 +1,46 @@
-"""The processor time that a Panda's first start spends compiling, beside release 0.1.0's."""
+"""How long a Panda's first start takes, from the command until it serves, beside release 0.1.0's.
+
+Ours compiles on several cores, so the processor time of all its processes is given too.
+"""
 
 import os
+import resource
 import subprocess
 import sys
 import tempfile
+import time
 
 from benchmarks._live import main
 from benchmarks.learning import ROOT, unpacked_peer
 
-_PROGRAM = """
-import time
-from controlsvc.robot import load_robot
-from controlsvc.testing import Lockstep
-from controlsvc.runtime.controller import compile_kernels
-compile_kernels(load_robot("panda"))
-Lockstep("panda").step()
-print(time.process_time())
-"""
-
 
 def seconds(tree):
-    with tempfile.TemporaryDirectory() as cache:
-        env = os.environ | {"CONTROLSVC_CACHE_DIR": cache, "PYTHONPATH": str(tree)}
-        command = [sys.executable, "-c", _PROGRAM]
-        return float(subprocess.check_output(command, cwd=tree, env=env))
+    """Elapsed, and of processor time."""
+    began, used = time.monotonic(), processor_time()
+    with tempfile.TemporaryDirectory() as folder:
+        env = os.environ | {"CONTROLSVC_CACHE_DIR": folder, "PYTHONPATH": str(tree)}
+        arguments = "run", "panda", "--json", "--endpoint", f"ipc://{folder}/socket"
+        command = [sys.executable, "-c", "from controlsvc.cli import main; main()", *arguments]
+        with subprocess.Popen(command, cwd=tree, env=env, stdout=subprocess.PIPE) as daemon:
+            listens = any(b"state_endpoint" in line for line in daemon.stdout)
+            elapsed = time.monotonic() - began
+            daemon.terminate()
+    assert listens
+    return elapsed, processor_time() - used
+
+
+def processor_time():
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
 
 def measure(quick):
-    ours, peer = seconds(ROOT), seconds(unpacked_peer())
-    return {"ours_s": ours, "peer_s": peer, "ratio": ours / peer}
+    (ours, ours_cpu), (peer, peer_cpu) = seconds(ROOT), seconds(unpacked_peer())
+    return {
+        "ours_s": ours,
+        "peer_s": peer,
+        "ratio": ours / peer,
+        "processor_ratio": ours_cpu / peer_cpu,
+    }
 
 
 if __name__ == "__main__":

@@ -94,8 +94,9 @@ class Layout:
     fields: ClassVar[dict[str, Field]]
 
     def __init_subclass__(cls) -> None:
-        hints = get_type_hints(cls, include_extras=True).items()
-        cls.fields = {name: _field(hint) for name, hint in hints if name not in ("dtype", "fields")}
+        hints = get_type_hints(cls, include_extras=True)
+        del hints["dtype"], hints["fields"]
+        cls.fields = {name: field_of(hint) for name, hint in hints.items()}
         stored = [(name, field.stored, field.lengths({})) for name, field in cls.fields.items()]
         cls.dtype = np.dtype(stored, align=True)
         for name, field in cls.fields.items():
@@ -138,7 +139,7 @@ class _RowViews:
         self.array[index] = rows
 
 
-def _field(hint: Any) -> Field:
+def field_of(hint: Any) -> Field:
     kind, *notes = get_args(hint) if get_origin(hint) is Annotated else (hint,)
     shape = tuple(note for note in notes if isinstance(note, int | Size))
     if get_origin(kind) is Rows:

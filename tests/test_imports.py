@@ -33,7 +33,7 @@ MAY_IMPORT = {
     "controlsvc/control": "collision config driver jit mechanics",
     "controlsvc/link": "config driver protocol.checks protocol.commands "
     "protocol.description protocol.state",
-    "controlsvc/runtime": "collision compiling config control driver jit link mechanics robot "
+    "controlsvc/runtime": "collision config control driver jit link mechanics robot "
     "protocol.checks protocol.commands protocol.description",
     "controlsvc/drawing": "config.shapes mechanics protocol",
     "controlsvc/records": "config drawing driver link protocol runtime.controller",

@@ -15,8 +15,9 @@ import numpy as np
 import pytest
 from numba.core.errors import NumbaError
 
-from controlsvc import jit, kernel_cache
-from controlsvc.compiling import compiling
+from controlsvc import jit
+from controlsvc.jit import kernel_cache
+from controlsvc.jit.compiling import compiling
 
 OUTER = """
 from controlsvc.jit import kernel
@@ -117,7 +118,7 @@ def test_progress_rises_to_one_while_kernels_compile_and_is_silent_once_they_are
     def fractions():
         reported, thresholds = [], gc.get_threshold()
         first, second = kernel(doubled), kernel(halved)
-        with compiling(reported.append):
+        with compiling(reported.append, {}, "unused"):
             assert first(second(1.0)) == 1.0
         assert gc.get_threshold() == thresholds
         return reported

@@ -15,6 +15,7 @@ from controlsvc.mechanics.dynamics import bias_forces, gravity_torque, mass_matr
 from controlsvc.mechanics.kinematics import jacobian, place, place_frames
 from controlsvc.mechanics.linalg import ldl_factor
 from controlsvc.mechanics.linkage import (
+    LOOPS,
     MEMBERS,
     Closure,
     Linkage,
@@ -58,16 +59,12 @@ def update_dynamics(dynamics: Dynamics) -> None:
     """Compute H and b at `q` and `qd`. A singular H makes b NaN."""
     count = dynamics.count
     links, bodies = dynamics.links[: dynamics.members], dynamics.bodies[: dynamics.members]
-    qd, gravity, mass = dynamics.qd, load(dynamics.gravity), dynamics.mass
     if is_closed(dynamics):
-        linkage, closure = dynamics.linkage, dynamics.closure
-        dynamics.gapes = not close_loops(linkage, links, bodies, dynamics.q, closure)
-        reduce_dynamics(linkage, links, bodies, closure, qd, gravity, mass, dynamics.bias)
-        _begin_trials(dynamics)
+        _update_closed(dynamics)
     else:
         place(links, bodies, dynamics.q)
-        mass_matrix(links, bodies, mass)
-        bias_forces(links, bodies, qd, gravity, dynamics.bias)
+        mass_matrix(links, bodies, dynamics.mass)
+        bias_forces(links, bodies, dynamics.qd, load(dynamics.gravity), dynamics.bias)
     for i in range(count if dynamics.has_rotors else 0):
         for j in range(count):
             dynamics.mass[i, j] += dynamics.rotors[i, j]
@@ -88,7 +85,7 @@ def weigh_as_placed(dynamics: Dynamics, gravity: Vector, out: Array) -> None:
     """Likewise, after `update_dynamics`."""
     links, bodies = dynamics.links[: dynamics.members], dynamics.bodies[: dynamics.members]
     if is_closed(dynamics):
-        reduce_weight(dynamics.linkage, links, bodies, dynamics.closure, gravity, out)
+        _weigh_closed(dynamics, gravity, out)
     else:
         gravity_torque(links, bodies, gravity, out)
 
@@ -98,8 +95,7 @@ def frame_jacobian(dynamics: Dynamics, frame: FrameRecord, tried: bool, out: Arr
     """Write J into `out` (6, n): after `update_dynamics`, or if `tried`, after `try_posture`."""
     links, bodies = dynamics.links[: dynamics.members], dynamics.bodies[: dynamics.members]
     if is_closed(dynamics):
-        closure = dynamics.trial if tried else dynamics.closure
-        reduce_jacobian(dynamics.linkage, links, bodies, closure, frame, out)
+        _jacobian_closed(dynamics, frame, tried, out)
     else:
         jacobian(links, bodies, frame, out)
 
@@ -107,24 +103,15 @@ def frame_jacobian(dynamics: Dynamics, frame: FrameRecord, tried: bool, out: Arr
 @kernel
 def try_posture(dynamics: Dynamics, q: Array, bodies: Rows[BodyRecord]) -> bool:
     """Place the frames of `bodies` for `q` (n,). False if loops cannot close on the way there."""
-    links = dynamics.links[: dynamics.members]
     if is_closed(dynamics):
-        return close_loops(dynamics.linkage, links, bodies, q, dynamics.trial)
-    place_frames(links, bodies, q)
+        return _try_closed(dynamics, q, bodies)
+    place_frames(dynamics.links[: dynamics.members], bodies, q)
     return True
 
 
 @kernel
 def is_closed(dynamics: Dynamics) -> bool:
     return dynamics.members > dynamics.count
-
-
-@kernel
-def _begin_trials(dynamics: Dynamics) -> None:
-    for i in range(dynamics.members):
-        dynamics.trial.q[i] = dynamics.closure.q[i]
-        for k in range(dynamics.count):
-            dynamics.trial.rates[i, k] = dynamics.closure.rates[i, k]
 
 
 @kernel
@@ -137,3 +124,39 @@ def factor_locked(dynamics: Dynamics, locked: NDArray[np.bool_], out: Array) -> 
     for i in range(dynamics.count):
         if locked[i]:
             out[i, i] = 0.0
+
+
+@LOOPS.defer
+@kernel
+def _update_closed(dynamics: Dynamics) -> None:
+    links, bodies = dynamics.links[: dynamics.members], dynamics.bodies[: dynamics.members]
+    linkage, closure, qd = dynamics.linkage, dynamics.closure, dynamics.qd
+    dynamics.gapes = not close_loops(linkage, links, bodies, dynamics.q, closure)
+    gravity = load(dynamics.gravity)
+    reduce_dynamics(linkage, links, bodies, closure, qd, gravity, dynamics.mass, dynamics.bias)
+    for i in range(dynamics.members):  # trials begin from here
+        dynamics.trial.q[i] = closure.q[i]
+        for k in range(dynamics.count):
+            dynamics.trial.rates[i, k] = closure.rates[i, k]
+
+
+@LOOPS.defer
+@kernel
+def _weigh_closed(dynamics: Dynamics, gravity: Vector, out: PerJoint) -> None:
+    links, bodies = dynamics.links[: dynamics.members], dynamics.bodies[: dynamics.members]
+    reduce_weight(dynamics.linkage, links, bodies, dynamics.closure, gravity, out)
+
+
+@LOOPS.defer
+@kernel
+def _jacobian_closed(dynamics: Dynamics, frame: FrameRecord, tried: bool, out: JointMatrix) -> None:
+    links, bodies = dynamics.links[: dynamics.members], dynamics.bodies[: dynamics.members]
+    closure = dynamics.trial if tried else dynamics.closure
+    reduce_jacobian(dynamics.linkage, links, bodies, closure, frame, out)
+
+
+@LOOPS.defer
+@kernel
+def _try_closed(dynamics: Dynamics, q: PerJoint, bodies: Rows[BodyRecord]) -> bool:
+    links = dynamics.links[: dynamics.members]
+    return close_loops(dynamics.linkage, links, bodies, q, dynamics.trial)

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from controlsvc.jit import kernel
+from controlsvc.jit.extras import Extra
 from controlsvc.layout import JOINTS, JointMatrix, Layout, Rows, Size
 from controlsvc.mechanics.dynamics import bias_forces, gravity_torque, inverse_dynamics, mass_matrix
 from controlsvc.mechanics.kinematics import frame_motion, frame_pose, jacobian, place, place_frames
@@ -23,6 +24,8 @@ from controlsvc.pose import Array
 MEMBERS, PINS = Size("members", JOINTS.capacity), Size("pins", 36)
 PerMember: TypeAlias = Annotated[Array, MEMBERS]
 _Members: TypeAlias = Annotated[NDArray[np.int64], MEMBERS]
+
+LOOPS = Extra()  # through which the tick and the plants call into here
 
 CLOSED = 1e-4  # [m or rad] that may stay open: a file's rounding can make repeated rows disagree
 _STRIDE, _MOST_STRIDES = 0.1, 1000  # [rad] of a member that bends, so that Newton keeps the branch

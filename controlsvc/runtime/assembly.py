@@ -25,6 +25,7 @@ from controlsvc.driver import DriverInfo
 from controlsvc.layout import JOINTS
 from controlsvc.link.tick import GroupRecord, sizes_of
 from controlsvc.mechanics.closed_chain import ClosedChain
+from controlsvc.mechanics.linkage import LOOPS
 from controlsvc.mechanics.model import Model
 from controlsvc.mechanics.records import BASE, FrameRecord
 from controlsvc.names import AXES, Law
@@ -76,6 +77,7 @@ def assemble(robot: Robot, drives: DriverInfo) -> Assembly:
         dynamics.links[: len(members)] = bare.link_records(members)  # type: ignore[index]
         dynamics.linkage.driven[:count] = range(count)
         if isinstance(bare, ClosedChain) and len(members) > count:
+            LOOPS.provide()
             dynamics.linkage, dynamics.closure = bare.linkage_records(members)
             dynamics.trial = dynamics.closure
             tune_linkage(tree.linkage_limits, groups, [bare.members[i] for i in members])

@@ -1,25 +1,24 @@
 """All couplings of a robot. One lasts for as long as nothing else takes either of its arms."""
 
+from controlsvc.config.schema import Robot
 from controlsvc.control.coupling.lead import LONGEST_SILENCE
 from controlsvc.link.faults import FaultCode
-from controlsvc.runtime.coupled_tick import couple
 from controlsvc.runtime.coupling import Coupling
 from controlsvc.runtime.mover import Mover
 from controlsvc.runtime.safety import Safety
 from controlsvc.runtime.whole_robot import WholeRobot
 
 
+def can_couple(robot: Robot) -> bool:
+    return len(robot.groups) > 1 or bool(robot.inputs)
+
+
 class Couplings:
     def __init__(self, whole: WholeRobot, safety: Safety) -> None:
         self.active: list[Coupling] = []
-        self._safety, possible = safety, len(whole.movers) > 1 or whole.robot.inputs
+        self._safety, possible = safety, can_couple(whole.robot)
         self._cores, masses = whole.core.array, whole.assembly.home_masses
         self._each = [Coupling(whole, mover, masses) for mover in whole.movers if possible]
-
-    def compile(self) -> None:
-        """It leaves the controller unfit for use."""
-        for coupling in self._each[:1]:
-            couple(self._cores, coupling.pair.array)
 
     def of_follower(self, mover: Mover) -> Coupling:
         """Active or not."""

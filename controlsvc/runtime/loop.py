@@ -16,15 +16,16 @@ from contextlib import ExitStack, suppress
 
 import msgspec
 
-from controlsvc.compiling import compiling
 from controlsvc.driver import Driver, make_driver
 from controlsvc.errors import ControlError, Refused
 from controlsvc.jit import cache_root
 from controlsvc.link import channel
+from controlsvc.link.channel import Progress
 from controlsvc.link.tick import used_bytes
 from controlsvc.protocol.commands import LeaseEnded, Shutdown
-from controlsvc.runtime.controller import Controller, compile_kernels
+from controlsvc.runtime.controller import Controller
 from controlsvc.runtime.realtime import Metronome, enter_realtime
+from controlsvc.runtime.warm_up import warming_up
 
 ORPHAN_HOLD_S = 5.0  # before the arm is lowered, once the gateway is gone
 _REQUEST_SHARE = 0.3  # of a period; requests that remain then wait for the next tick
@@ -171,11 +172,10 @@ def main() -> None:
     robot = setup.robot
     with ExitStack() as opened:
         try:
-            driver = make_driver(setup.driver, robot, setup.options)
             activity = _COMPILING if cache_root() else _COMPILING_UNCACHED
-            with compiling(lambda done: _notify(requests, channel.Progress(activity, done))):
-                compile_kernels(robot)
-            _notify(requests, channel.Progress(f"Opening the {setup.driver} driver"))
+            with warming_up(robot, lambda done: _notify(requests, Progress(activity, done))):
+                driver = make_driver(setup.driver, robot, setup.options)
+            _notify(requests, Progress(f"Opening the {setup.driver} driver"))
             drives = driver.open()
             opened.callback(driver.close)
             controller = Controller(robot, drives)

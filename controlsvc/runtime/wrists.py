@@ -71,7 +71,7 @@ class Wrists:
 
     def feel(self) -> bool:
         """Take in the readings. Returns whether there is an alarm."""
-        return _feel(self._cores, self._watches.array)
+        return feel(self._cores, self._watches.array)
 
     def report(self) -> None:
         """Where a sensor is sound, clients get its wrench in place of the joints' estimate."""
@@ -86,7 +86,7 @@ def _tune(gains: ForceGains) -> None:
 
 
 @kernel
-def _feel(cores: Rows[Core], watches: Rows[SensorWatches]) -> bool:
+def feel(cores: Rows[Core], watches: Rows[SensorWatches]) -> bool:
     core = cores[0]
     for row in range(watches[0].count):
         watch, sample = watches[0].each[row], core.record.sample

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from controlsvc.config.schema import Payload, Robot
 from controlsvc.config.simulation import Surface
 from controlsvc.mechanics import ClosedChain, Model
+from controlsvc.mechanics.linkage import LOOPS
 from controlsvc.mechanics.surfaces import SurfaceRecord
 from controlsvc.pose import Array
 from controlsvc.robot import build_model
@@ -67,6 +68,7 @@ class BuiltInPlant(Plant):
         tree.joints[:count], tree.stops[:count] = joints, self._stops[joints]
         tree.members, tree.linkage.driven[:count] = len(model.members), range(count)
         if isinstance(model, ClosedChain):
+            LOOPS.provide()
             tree.linkage, tree.closure = model.linkage_records(range(tree.members))
         for number, (member, group) in enumerate(zip(members, part.groups, strict=True)):
             tip = tree.tips[number]

@@ -9,10 +9,12 @@ import math
 from typing import Annotated
 
 from controlsvc.jit import kernel
-from controlsvc.layout import Layout
+from controlsvc.jit.extras import Extra
+from controlsvc.layout import JointMatrix, Layout, PerJoint
 from controlsvc.mechanics.wheels import MOTORS, Wheels, place_wheels
 from controlsvc.pose import Array
 
+ROLLING = Extra()
 PLANAR = 3  # joints ahead of the wheels'
 _ROWS, _COLUMNS = MOTORS.capacity + 1, PLANAR + MOTORS.capacity
 
@@ -26,9 +28,10 @@ class Footing(Layout):
     slip: Annotated[Array, _ROWS]
 
 
+@ROLLING.defer
 @kernel
 def forbid_slip(
-    footing: Footing, q: Array, qd: Array, step: float, mass: Array, force: Array
+    footing: Footing, q: PerJoint, qd: PerJoint, step: float, mass: JointMatrix, force: PerJoint
 ) -> None:
     """Add to a step's `mass` and `force`. `q` is at its middle, and `qd` at its beginning."""
     columns, rows = PLANAR + footing.wheels.count, footing.rows

@@ -16,7 +16,7 @@ from controlsvc.layout import Rows
 from controlsvc.mechanics.dynamics import bias_forces, mass_matrix
 from controlsvc.mechanics.kinematics import frame_pose, jacobian, place
 from controlsvc.mechanics.linalg import ldl_factor, ldl_solve
-from controlsvc.mechanics.linkage import close_loops, reduce_dynamics, reduce_jacobian
+from controlsvc.mechanics.linkage import LOOPS, close_loops, reduce_dynamics, reduce_jacobian
 from controlsvc.mechanics.surfaces import SurfaceRecord, surface_force
 from controlsvc.mechanics.vectors import ZERO, add, dot, load, norm, scale, store, sub
 from controlsvc.pose import Array
@@ -103,31 +103,40 @@ def take_in(
 @kernel
 def find_forces(tree: Tree, on_tools: Array) -> None:
     """Write `mass`, and the `force` of gravity, motion and hands, at the tree's `q` and `qd`."""
-    count, table, gravity = tree.count, tree.table, load(tree.gravity)
+    count, table, closed = tree.count, tree.table, tree.members > tree.count
     links, bodies = tree.links[: tree.members], tree.bodies[: tree.members]
-    linkage, closure, closed = tree.linkage, tree.closure, tree.members > count
     if closed:
-        # The driven joints cannot tell how it goes through a singularity, so there it jams.
-        if not close_loops(linkage, links, bodies, tree.q, closure):
-            for i in range(count):
-                table[Q, i] = tree.q[i] = closure.q[linkage.driven[i]]
-                table[QD, i] = tree.qd[i] = 0.0
-        reduce_dynamics(linkage, links, bodies, closure, tree.qd, gravity, tree.mass, tree.force)
+        _find_closed_terms(tree)
     else:
         place(links, bodies, tree.q)
         mass_matrix(links, bodies, tree.mass)
-        bias_forces(links, bodies, tree.qd, gravity, tree.force)
+        bias_forces(links, bodies, tree.qd, load(tree.gravity), tree.force)
     for i in range(count):
         tree.force[i] = table[EXTERNAL, i] - tree.force[i]
     for tip in tree.tips[: tree.tip_count]:
         if tip.loaded:
-            if closed:
-                reduce_jacobian(linkage, links, bodies, closure, tip.frame, tip.jacobian)
-            else:
+            if not closed:
                 jacobian(links, bodies, tip.frame, tip.jacobian)
             for i in range(count):
                 for row in range(6):
                     tree.force[i] += tip.jacobian[row, i] * on_tools[tip.tool, row]
+
+
+@LOOPS.defer
+@kernel
+def _find_closed_terms(tree: Tree) -> None:
+    """H into `mass`, b into `force`, and the Jacobians of the loaded tips."""
+    links, bodies = tree.links[: tree.members], tree.bodies[: tree.members]
+    linkage, closure, gravity = tree.linkage, tree.closure, load(tree.gravity)
+    # The driven joints cannot tell how it goes through a singularity, so there it jams.
+    if not close_loops(linkage, links, bodies, tree.q, closure):
+        for i in range(tree.count):
+            tree.table[Q, i] = tree.q[i] = closure.q[linkage.driven[i]]
+            tree.table[QD, i] = tree.qd[i] = 0.0
+    reduce_dynamics(linkage, links, bodies, closure, tree.qd, gravity, tree.mass, tree.force)
+    for tip in tree.tips[: tree.tip_count]:
+        if tip.loaded:
+            reduce_jacobian(linkage, links, bodies, closure, tip.frame, tip.jacobian)
 
 
 @kernel

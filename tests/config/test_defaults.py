@@ -9,7 +9,7 @@ import pytest
 from controlsvc import Client, ControlError, Pose
 from controlsvc.config.files import update_robot_file
 from controlsvc.robot import load_robot, shipped_robots
-from controlsvc.runtime.controller import compile_kernels
+from controlsvc.runtime.warm_up import warming_up
 from controlsvc.service.launch import launch
 from controlsvc.testing import Lockstep
 
@@ -71,7 +71,8 @@ def request_defaults(arm):
 @pytest.mark.parametrize("name", [n for n in shipped_robots() if not load_robot(n).named_groups])
 def test_defaults_in_the_file_or_in_requests_change_nothing(name, tmp_path):
     robot = load_robot(spelt_out(name, tmp_path))
-    compile_kernels(robot)  # as the daemon does before it knows its drives
+    with warming_up(robot):  # as the daemon does before it knows its drives
+        pass
     usual = errand(Lockstep(name))
     assert np.array_equal(errand(Lockstep(robot)), usual)
     assert errand(Lockstep(name), request_defaults) == pytest.approx(usual, abs=1e-9)

@@ -17,7 +17,7 @@ from controlsvc.driver import DriverOptions
 from controlsvc.errors import Refused
 from controlsvc.protocol.parsing import COMMANDS
 from controlsvc.robot import load_robot
-from controlsvc.runtime.controller import compile_kernels
+from controlsvc.runtime.warm_up import warming_up
 from controlsvc.shapes import Box, Plane, Sphere
 from controlsvc.testing import Lockstep
 from controlsvc_drivers.emulated import EmulatedDriver
@@ -129,7 +129,8 @@ def loaded_kernels():
 def main(name):
     robot = load_robot(name)
     send = send_the_commands_of_a_base if robot.wheels else send_every_command
-    compile_kernels(robot)
+    with warming_up(robot):
+        pass
     arm = Lockstep(robot, EmulatedDriver(robot, DriverOptions(lockstep=True)))
     before, submit, ops = loaded_kernels(), arm.controller.submit, set()
 

@@ -8,7 +8,7 @@ from controlsvc.control.dynamics import Dynamics
 from controlsvc.control.tuning import LEVER, JointTuning
 from controlsvc.jit import kernel
 from controlsvc.layout import Layout, PerJoint
-from controlsvc.mechanics.linkage import MEMBERS, singular_slope
+from controlsvc.mechanics.linkage import LOOPS, MEMBERS, singular_slope
 from controlsvc.names import Limit
 from controlsvc.pose import Array
 
@@ -35,6 +35,7 @@ class LinkageLimits(Layout):
     slope: PerJoint  # scratch
 
 
+@LOOPS.defer
 @kernel
 def find_singularity(
     limits: LinkageLimits, dynamics: Dynamics, tuning: JointTuning, dt: float
@@ -55,6 +56,7 @@ def find_singularity(
     limits.drift = turning if turned < _ABRUPT else 0.0
 
 
+@LOOPS.defer
 @kernel
 def close_margins(limits: LinkageLimits, dynamics: Dynamics, reopen: bool) -> None:
     """Draw the limits in behind a chain that started outside them."""
@@ -68,6 +70,7 @@ def close_margins(limits: LinkageLimits, dynamics: Dynamics, reopen: bool) -> No
             limits.end_slack[member, end] = needed if reopen else min(slack, needed)
 
 
+@LOOPS.defer
 @kernel
 def bound_singularity(
     table: BarrierTable, limits: LinkageLimits, dynamics: Dynamics, tuning: JointTuning, group: int
@@ -79,6 +82,7 @@ def bound_singularity(
         _bound(table, tuning, limits.way, room, closing, limits.drift, Limit.SINGULARITY, group)
 
 
+@LOOPS.defer
 @kernel
 def bound_passive_joints(
     table: BarrierTable, limits: LinkageLimits, dynamics: Dynamics, tuning: JointTuning

@@ -14,7 +14,7 @@ from ..built_in import planes_of, train_of
 from ..flaws import Flaws
 from ..geared_stepping import integrate_geared
 from ..gears import Gears
-from ..no_slip import PLANAR, find_slip
+from ..no_slip import PLANAR, ROLLING, find_slip
 from ..stepping import integrate
 from ..tree import Tree
 from .plant import RollingPlant
@@ -39,6 +39,7 @@ class BuiltInRollingPlant(RollingPlant):
             )
         self._wide, self._wide_plays = np.zeros((len(self.table), count)), np.zeros((2, count))
         self._wide_modes = np.full(count, LIMP, np.uint8)
+        ROLLING.provide()
         self._tree = tree = Tree()
         tree.count, tree.tip_count, tree.joints[:count] = count, len(robot.arms), range(count)
         tree.stops[:PLANAR], tree.stops[PLANAR:count] = (-np.inf, np.inf), self._stops

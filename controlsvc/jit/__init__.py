@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba import extending, types
 from numba.core.errors import NumbaError
 from numba.core.registry import CPUDispatcher
 
-from controlsvc.fingerprint import fingerprint
-from controlsvc.kernel_cache import KernelCache
+from controlsvc.jit.fingerprint import fingerprint
+from controlsvc.jit.kernel_cache import KernelCache
+from controlsvc.jit.linking import Pipeline
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -27,7 +29,8 @@ _OPTIONS = {
     # counts references to each view. That made a tick about 5 % slower.
     "_nrt": False,
 }
-_extending: Any = extending  # it has no types
+_numba: Any = numba  # it has no types
+_extending: Any = extending
 
 declared: set[Callable[..., Any]] = set()
 """The Python function of every kernel."""
@@ -40,12 +43,22 @@ def kernel(function: _Function) -> _Function:
     by zero gives inf or NaN for the gate to catch. `fastmath` stays off, but for fused
     multiply-adds: it would delete the NaN checks.
     """
-    if cast(Any, numba.config).DISABLE_JIT:
+    if _numba.config.DISABLE_JIT:
         return function
     declared.add(function)
     root, file = cache_root(), Path(function.__code__.co_filename).absolute()
     folder = root / fingerprint(function.__module__, file) if root and file.is_file() else None
-    return cast(_Function, _Kernel.of(function, folder))
+    return cast(_Function, Kernel.of(function, folder))
+
+
+def type_of(value: Any) -> Any:
+    """As `numba.typeof`, which takes 20 ms each time that it is given the core."""
+    if isinstance(value, np.ndarray) and value.flags.c_contiguous:
+        return types.Array(_type_of_items(value.dtype), value.ndim, "C")
+    return _numba.typeof(value)
+
+
+_type_of_items = cache(_numba.from_dtype)
 
 
 @cache
@@ -63,19 +76,26 @@ def cache_root() -> Path | None:
     return root if os.access(root, os.W_OK) else None
 
 
-class _Kernel(CPUDispatcher):
+class Kernel(CPUDispatcher):
     """What Python calls. Other kernels call `inner`, which is quicker to compile: it has no
     wrapper to take Python's objects apart."""
 
     _folder: Path | None = None
-    _cache: object
+    _cache: Any
+    stand_in: Any = None  # what other kernels call instead; see `Extra`
 
     @classmethod
     def of(cls, function: Callable[..., Any], folder: Path | None, **options: bool) -> "Self":
-        made = cls(function, targetoptions=_OPTIONS | options)
+        made = cls(function, targetoptions=_OPTIONS | options, pipeline_class=Pipeline)
         if folder is not None:
             made._folder, made._cache = folder, KernelCache(function, folder)
         return made
+
+    def is_missing(self, signature: tuple[Any, ...]) -> bool:
+        """Whether it is yet to be compiled for these types, and could be left in the cache."""
+        if self._folder is None or signature in self.overloads:
+            return False
+        return not self._cache.has(signature, self.targetctx)
 
     @cached_property
     def inner(self) -> "Self":
@@ -94,10 +114,14 @@ class _InnerType(types.Dispatcher):
             return resolve(context, args, kws)
 
 
-def _type_in_kernels(kernel: _Kernel, _: object) -> Any:
+def _type_in_kernels(kernel: Kernel, _: object) -> Any:
+    if kernel.stand_in is not None:
+        return cast(Any, kernel.typingctx).resolve_value_type(kernel.stand_in)
     called = kernel if kernel.is_compiling else kernel.inner  # numba must see a recursion
     return cast(Any, _InnerType)(called)
 
 
+# numba spells out each argument's type for every pass, and the core's is a hundred kilobytes long.
+cast(Any, types.Record).__repr__ = cache(types.Record.__repr__)
 _extending.register_model(_InnerType)(_extending.models.OpaqueModel)
-_extending.typeof_impl.register(_Kernel, _type_in_kernels)
+_extending.typeof_impl.register(Kernel, _type_in_kernels)

@@ -6,6 +6,7 @@ each signature has one file, with a checksum, and a file that fails in any way c
 
 import hashlib
 import logging
+import os
 import pickle
 import sys
 import uuid
@@ -41,6 +42,9 @@ class KernelCache(caching.NullCache):
     @property
     def cache_path(self) -> str:
         return str(self._folder)
+
+    def has(self, signature: Any, context: Any) -> bool:
+        return os.path.isfile(self._path(signature, context))
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         context.refresh()  # the code may call numba's own helpers

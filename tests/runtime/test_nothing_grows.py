@@ -10,6 +10,7 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 from numba.core.dispatcher import Dispatcher
 
 from controlsvc import Pose
@@ -128,6 +129,10 @@ def loaded_kernels():
 
 def main(name):
     robot = load_robot(name)
+    if not robot.wheels:
+        left, right = robot.named_groups
+        right = replace(right, control=replace(right.control, follow_payload=True))
+        robot = replace(robot, named_groups=(left, right))
     send = send_the_commands_of_a_base if robot.wheels else send_every_command
     with warming_up(robot):
         pass

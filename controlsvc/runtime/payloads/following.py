@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from controlsvc.control.barriers.contact import PUSH_SHARE
-from controlsvc.control.group import is_tracking
+from controlsvc.control.group import Activity
 from controlsvc.control.tuning import LEVER
 from controlsvc.errors import Refused
 from controlsvc.link.tick import MoveStatus
@@ -35,6 +35,7 @@ _MEMORY = 0.75  # of earlier spans, with each new one
 _LEAST_CHANGE = 0.05  # of the mass
 _LEARNING, _RATIOS = 0.2, (0.4, 1.8)
 _STEERED = Mode.HOLD, Mode.CARTESIAN, Mode.JOINT
+_TRACKING = Activity.CARTESIAN, Activity.JOINT
 
 
 class Follower:
@@ -139,7 +140,7 @@ class Follower:
         moved = (tree.dynamics.q - self._q) * tree.tuning.joint_lever
         way = np.sign(moved) * (abs(moved) > _SLID)
         sliding, self._way = (way * self._way > 0.0) & self._usable, way
-        steered = self._mover.mode in _STEERED and is_tracking(control.activity)
+        steered = self._mover.mode in _STEERED and control.activity in _TRACKING
         steered &= tree.pace.weight == 1.0 and not (control.press.count or self._mover.is_grasping)
         if steered and sliding.any() and payload.carried.mass == self._carried:
             self._take_in(sliding, (tree.dynamics.q - self._q) / (self._tick.time - self._began))

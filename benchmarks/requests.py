@@ -1,10 +1,10 @@
-"""Whole ticks that take a request, of 30 kinds, beside an idle tick and the compiled peer's law.
+"""Whole ticks that take a request, beside an idle tick and the compiled peer's law.
 
 A request is timed as the loop takes it, from the packed row on, with the tick that follows. The
 robot is the shipped Panda, with all its shapes. `tight` replays ticks one after the other; `cold`
 sweeps the processor's caches before each, and before each call of the peer. Each kind of request
-is sent to an arm that has just been put back at home, so its own code is rather cold.
-Left out are a detour, and what needs a second arm, a sensor or a base.
+is sent to an arm that has just been put back at home, so its own code is rather cold. Those that
+need more go to two YAMs, a YAM with a sensor or one on a base, beside that robot's idle tick.
 """
 
 import time
@@ -13,11 +13,12 @@ import numpy as np
 
 from benchmarks import law
 from benchmarks._live import main
+from benchmarks.force import with_sensor
 from benchmarks.scenarios import Trial, shifted
 from benchmarks.tick import TICKS, in_turns, repeater
 from controlsvc import Pose
 from controlsvc.figure_eight import FigureEight
-from controlsvc.protocol.commands import MAX_CHUNK_POINTS, Weigh
+from controlsvc.protocol.commands import MAX_CHUNK_POINTS, Grasp, Tare, Weigh
 from controlsvc.shapes import Box, Sphere
 
 _SWEPT = np.zeros(2**19)  # 4 MB, more than a core's own caches hold
@@ -101,9 +102,42 @@ def kinds(arm):
     }
 
 
-def costs(rounds):
+def kinds_for_two_arms(robot):
+    left, q = robot.group("left"), robot.plant.q.copy()
+    ball = Sphere([0.4, 0.53, 0.25], 0.05)  # in the way of the left arm's turn
+    robot.set_obstacles([ball])
+    turned = left.state().q + np.eye(6)[0]
+    return {
+        "idle": lambda: None,
+        "move_joints, both": lambda: robot.move_joints(q + 0.1, wait=False),
+        "move_joints, by a detour": lambda: left.move_joints(turned, detour=True, wait=False),
+        "grasp": lambda: robot._post(Grasp(first="left", second="right", squeeze=3.0)),
+        "teleoperate": lambda: robot.teleoperate("left", "right", relative=True),
+        "allow_contact": lambda: left.allow_contact("left_held", "table"),
+    }
+
+
+def kinds_for_a_sensor(arm):
+    return {"idle": lambda: None, "tare": lambda: arm._post(Tare())}
+
+
+def kinds_for_a_base(robot):
+    base, ahead = robot.group("base"), Pose(position=(0.2, 0, 0))
+    return {
+        "idle": lambda: None,
+        "servo_twist, a base": lambda: base.servo_twist((0.1, 0, 0, 0, 0, 0)),
+        "move_to, a base": lambda: base.move_to(ahead, relative_to="base", wait=False),
+        "follow_tool": lambda: base.follow_tool("arm"),
+    }
+
+
+def costs(robot, kinds, rounds):
     """[µs] by kind: the median time of its request and of the tick that takes it."""
-    arm, clock, spent = Trial(driver="sim").at_home(), time.perf_counter_ns, []
+    arm, clock, spent = Trial(robot, driver="sim"), time.perf_counter_ns, []
+    arm.enable()
+    arm.move_home(1.5)
+    arm.sleep(0.3)
+    sends = kinds(arm)
     controller, start = arm.controller, arm.snapshot()
     arm.on_tick.append(bool)  # so that every tick is a call of `tick`
 
@@ -117,9 +151,9 @@ def costs(rounds):
 
         return run
 
-    times = {name: [] for name in kinds(arm)}
+    times = {name: [] for name in sends}
     for _ in range(rounds):
-        for name, send in kinds(arm).items():
+        for name, send in sends.items():
             arm.restore(start)
             arm.step(3)
             controller.requests.take = timed(controller.requests.take)
@@ -140,9 +174,17 @@ def measure(quick):
     )
     for times in tight, chilled:
         times["ratio"] = times["servo"]["median_us"] / times["peer"]["median_us"]
-    each = costs(5 if quick else 50)
-    slowest = max(each, key=each.get)
-    figures = {"slowest": slowest, "slowest_ratio": each[slowest] / each["idle"]}
+    each, ratios = {}, {}
+    for robot, its_kinds in (
+        ("yam_bimanual", kinds_for_two_arms),
+        (with_sensor("yam"), kinds_for_a_sensor),
+        ("yam_mobile", kinds_for_a_base),
+        ("panda", kinds),
+    ):
+        each |= (times := costs(robot, its_kinds, 5 if quick else 50))
+        ratios |= {name: cost / times["idle"] for name, cost in times.items()}
+    slowest = max(ratios, key=ratios.get)
+    figures = {"slowest": slowest, "slowest_ratio": ratios[slowest]}
     return {"tight": tight, "cold": chilled, "each_us": each} | figures
 
 

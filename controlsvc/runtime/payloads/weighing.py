@@ -93,6 +93,7 @@ class Weighing:
             )
 
     def _run(self, travel: Array, empty: bool) -> Generator[None, None, MoveStatus]:
+        yield  # `start` has taken long enough for one tick
         group, payload, tuning = self._group, self._control.payload, self._tree.tuning
         earlier = payload.carried.mass, payload.carried.center.copy()
         declared, doubted = payload.declared.array.copy(), payload.doubted

@@ -10,7 +10,7 @@ from controlsvc.client.arm import Arm
 from controlsvc.errors import InvalidInput
 from controlsvc.mechanics import Model
 from controlsvc.pose import Pose
-from controlsvc.protocol.description import Description
+from controlsvc.protocol.description import Description, continuous_joints
 from controlsvc.protocol.state import State
 from controlsvc.turns import nearest_turn
 from controlsvc.view.tool_steps import greatest_turn
@@ -70,9 +70,7 @@ def begin_move_home(arm: Arm, robot: Description, state: State, rest: bool) -> N
         for name in robot.arms:
             begin_move_home(arm.group(name), robot.group(name), state.group(name), rest)
         return
-    ends = zip(robot.joint_limits.lower, robot.joint_limits.upper, robot.prismatic, strict=True)
-    continuous = [lower is None and upper is None and not slide for lower, upper, slide in ends]
-    goal = nearest_turn(robot.rest if rest else robot.home, state.q, continuous)
+    goal = nearest_turn(robot.rest if rest else robot.home, state.q, continuous_joints(robot))
     speed = min(_speed(robot, joint, HOME_TURN_RATE) for joint in range(len(goal)))
     arm.move_joints(goal, speed, wait=False, detour=True)
 

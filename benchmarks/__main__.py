@@ -27,9 +27,9 @@ def requests(figures):
         row = figures[name]
         beside, result = f"{pair(row['peer'])} compiled law", f"{row['ratio']:.2f}× the time"
         yield label, pair(row["servo"]), beside, result, target
-    each, slowest = figures["each_us"], figures["slowest"]
-    times = f"{each[slowest]:.0f} µs", f"{each['idle']:.1f} µs an idle tick"
-    yield f"Slowest request: {slowest}", *times, f"{figures['slowest_ratio']:.0f}× the time", "10×"
+    each, slowest, ratio = figures["each_us"], figures["slowest"], figures["slowest_ratio"]
+    times = f"{each[slowest]:.0f} µs", f"{each[slowest] / ratio:.1f} µs an idle tick"
+    yield f"Slowest request: {slowest}", *times, f"{ratio:.0f}× the time", "10×"
 
 
 def tick(figures):
@@ -138,7 +138,8 @@ def soak(figures):
 
 def first_start(figures):
     times = f"{figures['ours_s']:.0f} s", f"{figures['peer_s']:.0f} s release 0.1.0"
-    yield "First start", *times, f"{figures['ratio']:.2f}× the time", "0.75×"
+    result = f"{figures['ratio']:.2f}× the time, {figures['processor_ratio']:.2f}× the work"
+    yield f"First start, on {figures['cores']} cores", *times, result, "0.75×"
 
 
 # Each gives the table's rows for the module of its name.

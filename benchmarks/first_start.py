@@ -39,6 +39,7 @@ def measure(quick):
         "ours_s": ours,
         "peer_s": peer,
         "ratio": ours / peer,
+        "cores": len(os.sched_getaffinity(0)),
         "processor_ratio": ours_cpu / peer_cpu,
     }
 

@@ -1,10 +1,12 @@
 """A first start compiles what its robot needs, on several cores."""
 
+import json
 import os
 import subprocess
 import sys
 import time
 from pathlib import Path
+from subprocess import PIPE
 
 import numpy as np
 import pytest
@@ -79,14 +81,14 @@ KERNELS = """
 import os, time
 import numba
 from controlsvc.jit import kernel
-from controlsvc.jit.compiling import compile_for_parent, compiling
+from controlsvc.jit.sharing import compile_for_parent, sharing
 
 first, second = kernel(lambda x: 2 * x), kernel(lambda x: 3 * x)
 CALLS = [(first, 1), (second, 1.0)]
 
 def start(meanwhile):
     os.sched_getaffinity = lambda _: {0, 1}
-    with compiling(lambda done: None, dict(enumerate(CALLS)), "shared"):
+    with sharing(dict(enumerate(CALLS)), "shared"):
         meanwhile()
     print(first(1), second(1.0), len(first.stats.cache_hits) + len(second.stats.cache_hits))
 
@@ -112,9 +114,7 @@ def start(tmp_path):
         settings = {"CONTROLSVC_CACHE_DIR": "cache", "NOTE": "helper", "HELPER": helper}
         environment = os.environ | settings | {"PYTHONPATH": str(tmp_path)}
         command = [sys.executable, "-c", f"from shared import *; start({meanwhile})"]
-        return subprocess.Popen(
-            command, cwd=tmp_path, env=environment, stdout=subprocess.PIPE, text=True
-        )
+        return subprocess.Popen(command, cwd=tmp_path, env=environment, stdout=PIPE, text=True)
 
     return start
 
@@ -133,13 +133,30 @@ def test_what_a_helper_takes_and_fails_at_is_compiled_anyway(start):
 
 
 def test_a_helper_does_not_outlive_a_start_that_is_killed(start, tmp_path):
-    stuck = "type('K', (), {'compile': lambda *_: (open('busy', 'w'), time.sleep(60))})()"
-    with start("lambda: time.sleep(60)", f"compile_for_parent([({stuck},)] * 2)") as parent:
+    stuck = "first.__class__.compile = lambda *_: (open('busy', 'w'), time.sleep(60))"
+    with start("lambda: time.sleep(60)", f"{stuck}; compile_for_parent(CALLS)") as parent:
         assert eventually((tmp_path / "busy").exists)
         status = Path("/proc", (tmp_path / "helper").read_text(), "cmdline")
         assert is_running(status)
         parent.kill()
     assert eventually(lambda: not is_running(status), seconds=20)
+
+
+def test_a_start_without_a_cache_says_so_and_ends_with_its_gateway(tmp_path):
+    (tmp_path / "file").touch()
+    environment = os.environ | {"CONTROLSVC_CACHE_DIR": str(tmp_path / "file" / "cache")}
+    options = "--supervised", "--driver", "mujoco", "--endpoint", f"ipc://{tmp_path}/socket"
+    command = [sys.executable, "-m", "controlsvc", "run", "panda", *options]
+    with subprocess.Popen(command, env=environment, stdin=PIPE, stdout=PIPE) as gateway:
+        try:
+            reports = (json.loads(line) for line in gateway.stdout)
+            report = next(each for each in reports if each.get("fraction") != 0.0)
+            (loop,) = Path(f"/proc/{gateway.pid}/task/{gateway.pid}/children").read_text().split()
+        finally:
+            gateway.kill()
+    assert "CONTROLSVC_CACHE_DIR" in report["activity"]
+    assert report["fraction"] < 0.1
+    assert eventually(lambda: not is_running(Path("/proc", loop, "cmdline")))
 
 
 def is_running(cmdline):

@@ -118,7 +118,7 @@ def test_progress_rises_to_one_while_kernels_compile_and_is_silent_once_they_are
     def fractions():
         reported, thresholds = [], gc.get_threshold()
         first, second = kernel(doubled), kernel(halved)
-        with compiling(reported.append, {}, "unused"):
+        with compiling(reported.append):
             assert first(second(1.0)) == 1.0
         assert gc.get_threshold() == thresholds
         return reported

@@ -51,14 +51,13 @@ def kernel(function: _Function) -> _Function:
     return cast(_Function, Kernel.of(function, folder))
 
 
-def type_of(value: Any) -> Any:
-    """As `numba.typeof`, which takes 20 ms each time that it is given the core."""
-    if isinstance(value, np.ndarray) and value.flags.c_contiguous:
-        return types.Array(_type_of_items(value.dtype), value.ndim, "C")
-    return _numba.typeof(value)
+record_type = cache(_numba.from_dtype)
+"""numba's type for a dtype. Working out the core's takes 20 ms."""
 
 
-_type_of_items = cache(_numba.from_dtype)
+@cache
+def _rows_type(dtype: np.dtype[Any], dimensions: int) -> Any:
+    return types.Array(record_type(dtype), dimensions, "C")
 
 
 @cache
@@ -90,6 +89,11 @@ class Kernel(CPUDispatcher):
         if folder is not None:
             made._folder, made._cache = folder, KernelCache(function, folder)
         return made
+
+    def typeof_pyval(self, value: Any) -> Any:
+        if type(value) is np.ndarray and value.dtype.names and value.flags.carray:
+            return _rows_type(value.dtype, value.ndim)
+        return cast(Any, super()).typeof_pyval(value)
 
     def is_missing(self, signature: tuple[Any, ...]) -> bool:
         """Whether it is yet to be compiled for these types, and could be left in the cache."""

@@ -9,7 +9,6 @@ from functools import cached_property
 from typing import Any, TypeVar, cast, get_args, get_origin, get_type_hints
 
 import numba
-import numpy as np
 from llvmlite import binding as llvm
 from llvmlite import ir
 from numba import extending, types
@@ -95,8 +94,10 @@ def _plain(kind: Any) -> Any:
 def _type_of(hint: Any) -> Any:
     if get_origin(hint) is Rows:
         return types.Array(_type_of(*get_args(hint)), 1, "C")
+    if get_origin(hint) is tuple:
+        return _numba.types.Tuple([*map(_type_of, get_args(hint))])
     if isinstance(hint, type) and issubclass(hint, Layout):
-        return jit.type_of(np.zeros(0, hint.dtype)).dtype
+        return jit.record_type(hint.dtype)
     if hasattr(hint, "__metadata__"):
         field = field_of(hint)
         return types.Array(_numba.from_dtype(field.stored), len(field.shape), "C")

@@ -61,6 +61,7 @@ def _imports(file: Path) -> list[ast.Import | ast.ImportFrom]:
     return [node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)]
 
 
+@cache
 def _module_files(place: Path) -> list[Path]:
     return [file for file in (Path(f"{place}.py"), place / "__init__.py") if file.is_file()]
 

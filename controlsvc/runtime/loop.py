@@ -20,7 +20,6 @@ from controlsvc.driver import Driver, make_driver
 from controlsvc.errors import ControlError, Refused
 from controlsvc.jit import cache_root
 from controlsvc.link import channel
-from controlsvc.link.channel import Progress
 from controlsvc.link.tick import used_bytes
 from controlsvc.protocol.commands import LeaseEnded, Shutdown
 from controlsvc.runtime.controller import Controller
@@ -158,6 +157,15 @@ def _notify(requests: socket.socket, notice: channel.Notice) -> None:
         requests.send(msgspec.msgpack.encode(notice), socket.MSG_DONTWAIT)
 
 
+def _report(requests: socket.socket, activity: str, done: float | None = None) -> None:
+    """Of the start. That ends if the gateway has, so that no drive is opened for nobody."""
+    hung_up = select.poll()
+    hung_up.register(requests, select.POLLHUP)
+    if hung_up.poll(0):
+        sys.exit(1)
+    _notify(requests, channel.Progress(activity, done))
+
+
 def main() -> None:
     requests, records = (socket.socket(fileno=int(number)) for number in sys.argv[1:])
     for end in (requests, records):
@@ -173,9 +181,9 @@ def main() -> None:
     with ExitStack() as opened:
         try:
             activity = _COMPILING if cache_root() else _COMPILING_UNCACHED
-            with warming_up(robot, lambda done: _notify(requests, Progress(activity, done))):
+            with warming_up(robot, lambda done: _report(requests, activity, done)):
                 driver = make_driver(setup.driver, robot, setup.options)
-            _notify(requests, Progress(f"Opening the {setup.driver} driver"))
+            _report(requests, f"Opening the {setup.driver} driver")
             drives = driver.open()
             opened.callback(driver.close)
             controller = Controller(robot, drives)

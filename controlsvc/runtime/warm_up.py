@@ -18,7 +18,8 @@ from controlsvc.control.references.moves import Line
 from controlsvc.control.references.route import Route, follow_route, plan_route
 from controlsvc.control.references.trajectory import Playback, derive_velocities, play
 from controlsvc.driver import DriverInfo
-from controlsvc.jit.compiling import Call, compile_for_parent, compiling
+from controlsvc.jit.compiling import compiling
+from controlsvc.jit.sharing import Call, compile_for_parent, sharing
 from controlsvc.link.wheels import driven_rows
 from controlsvc.mechanics.records import FrameRecord
 from controlsvc.runtime import intake, rehearsal
@@ -38,13 +39,14 @@ def warming_up(robot: Robot, report: Callable[[float], None] = lambda done: None
     """All is ready once the block ends; other cores begin meanwhile. `report` gets the progress."""
     blank = _calls(Core())
     needed = [number for number, (needs, _) in enumerate(blank) if needs(robot)]
-    with compiling(report, {number: blank[number][1] for number in needed}, __name__):
-        yield
-    # A kernel's first call is slow too, as numba works out its arguments' types.
-    calls = _calls(_spare_controller(robot).assembly.core)
-    for number in needed:
-        kernel, *arguments = calls[number][1]
-        kernel(*arguments)
+    with compiling(report) as counter:
+        with sharing({number: blank[number][1] for number in needed}, __name__) as counter.helpers:
+            yield
+        # A kernel's first call is slow too, as numba works out its arguments' types.
+        calls = _calls(_spare_controller(robot).assembly.core)
+        for number in needed:
+            kernel, *arguments = calls[number][1]
+            kernel(*arguments)
 
 
 def _spare_controller(robot: Robot) -> Controller:

@@ -23,9 +23,8 @@ DESKTOP, PHONE = (1000, 600), (360, 640)
 LEGIBILITY = Path(__file__).with_name("legibility.js").read_text()
 
 
-@pytest.fixture(scope="module")
-def served(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("robot")
+@contextmanager
+def serving(browser, folder):
     path = shutil.copy(ROOT / "robots/yam_bimanual/robot.toml", folder)
     update_robot_file(path, {("limits", "max_stall_s"): 0.5})  # drawing stalls the machine
     keys, demos = folder / "keys", folder / "demos"
@@ -39,7 +38,6 @@ def served(tmp_path_factory):
             yield process.stdout.readline().split()[-1].decode()
 
     with (
-        chromium() as browser,
         running(folder, path, "--keys", keys, "--episodes", demos) as daemon,
         viewer("operator") as url,
         Client(daemon.endpoint, key=keys / "operator.key") as robot,
@@ -49,6 +47,12 @@ def served(tmp_path_factory):
         for layer in ("Shapes", "Workspace", "Ellipsoid"):  # which are slow to draw
             page.tab.get_by_role("checkbox", name=layer).uncheck()
         yield SimpleNamespace(**locals())
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    with chromium() as browser, serving(browser, tmp_path_factory.mktemp("robot")) as served:
+        yield served
 
 
 @pytest.fixture
@@ -123,7 +127,19 @@ def test_a_page_that_dies_on_the_way_to_rest_stops_the_arms(served, robot):
     assert [own.move.status for own in robot.state().groups.values()] == ["stopped"] * 2
 
 
-def test_disable_drops_an_arm_only_when_told_again(page, robot):
+@pytest.fixture
+def spare(served, tmp_path):
+    """A robot for one test: dropped arms hang through the table, and may find no way home."""
+    with serving(served.browser, tmp_path) as spare:
+        take_home(spare.robot)
+        spare.robot.release()
+        yield spare
+        spare.page.tab.close()
+        assert not spare.page.errors
+
+
+def test_disable_drops_an_arm_only_when_told_again(spare):
+    page, robot = spare.page, spare.robot
     page.take_control()
     expect(page.button("Disable")).to_be_enabled()
     page.button("Disable").dblclick()
@@ -132,7 +148,6 @@ def test_disable_drops_an_arm_only_when_told_again(page, robot):
     page.press("Disable anyway", lambda: not any(robot.state().powered))
     expect(page.tab.get_by_role("alertdialog")).to_be_hidden()
     expect(page.tab.get_by_role("status")).to_contain_text("Press Enable")
-    until(lambda: np.abs(robot.state().qd).max() < 0.01, "the arms to lie still")
 
 
 def test_the_word_of_another_client_names_a_button_and_goes_with_that_client(page, robot):

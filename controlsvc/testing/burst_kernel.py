@@ -5,6 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from controlsvc.jit import kernel
+from controlsvc.jit.extras import Extra
 from controlsvc.layout import Rows
 from controlsvc.mechanics.surfaces import SurfaceRecord
 from controlsvc.pose import Array
@@ -24,6 +25,13 @@ from controlsvc_drivers.plant.tree import Tree
 
 LONGEST_BURST = 1000
 ALARM = -1
+
+# The very machine code that Python calls. Compiled into this kernel, it would round differently.
+TICK, PLANT, GEARED_PLANT = Extra(), Extra(), Extra()
+for _each in sense, plan, send:
+    TICK.defer(_each)
+PLANT.defer(integrate)
+GEARED_PLANT.defer(integrate_geared)
 
 
 @kernel

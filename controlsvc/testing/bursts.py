@@ -3,7 +3,14 @@
 import numpy as np
 
 from controlsvc.runtime.controller import Controller
-from controlsvc.testing.burst_kernel import ALARM, LONGEST_BURST, run_ticks
+from controlsvc.testing.burst_kernel import (
+    ALARM,
+    GEARED_PLANT,
+    LONGEST_BURST,
+    PLANT,
+    TICK,
+    run_ticks,
+)
 from controlsvc_drivers.sim import SimDriver
 from controlsvc_drivers.simulated import GRIPPER_SPEED
 
@@ -15,6 +22,8 @@ class Bursts:
             controller.assembly.core.array,
             np.zeros((2, LONGEST_BURST + 1)),
         )
+        TICK.provide()
+        (PLANT if driver.plant.arrays()[1] is None else GEARED_PLANT).provide()
 
     def run(self, after: int, most: int, missed: int) -> int:
         """Run up to `most` ticks `after` so many periods. Returns how many, which may be none."""

@@ -7,9 +7,6 @@ springs join the links to the rotors.
 
 import math
 
-import numpy as np
-from numpy.typing import NDArray
-
 from controlsvc.jit import kernel
 from controlsvc.layout import Rows
 from controlsvc.mechanics.kinematics import frame_pose
@@ -22,7 +19,7 @@ from .base import PLAY, PLAY_VELOCITY, QD, STIFFNESS, STILL, Q
 from .gear_train import Gear, GearTrain
 from .no_slip import forbid_slip
 from .rotors import accelerate_rotors
-from .stepping import MAX_STEP_S, find_forces, give_out, take_in
+from .stepping import MAX_STEP_S, Modes, Table, find_forces, give_out, take_in
 from .tree import Tree
 
 _LONGEST_SUBSTEP_S = 0.000125
@@ -36,10 +33,10 @@ def integrate_geared(
     trees: Rows[Tree],
     trains: Rows[GearTrain],
     surfaces: Rows[SurfaceRecord],
-    table: Array,
-    plays: Array,
-    on_tools: Array,
-    modes: NDArray[np.uint8],
+    table: Table,
+    plays: Table,
+    on_tools: Table,
+    modes: Modes,
     seconds: float,
 ) -> None:
     """As `stepping.integrate`. `plays` is (2, n): the links' state less the rotors'."""

@@ -7,12 +7,13 @@ a stuck joint does not move at all.
 """
 
 import math
+from typing import Annotated, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from controlsvc.jit import kernel
-from controlsvc.layout import Rows
+from controlsvc.layout import JOINTS, Rows
 from controlsvc.mechanics.dynamics import bias_forces, mass_matrix
 from controlsvc.mechanics.kinematics import frame_pose, jacobian, place
 from controlsvc.mechanics.linalg import ldl_factor, ldl_solve
@@ -40,6 +41,9 @@ from .no_slip import forbid_slip
 from .tree import Tip, Tree
 
 MAX_STEP_S = 0.001
+# A Plant's arrays. Only the number of their axes counts.
+Table: TypeAlias = Annotated[Array, JOINTS, JOINTS]
+Modes: TypeAlias = Annotated[NDArray[np.uint8], JOINTS]
 
 # What bounds a joint's new velocity, in the order that it passes through them.
 _ON_LOWER_STOP, _SLIPS_BACK, _STUCK, _SLIPS_ON, _ON_UPPER_STOP = -2, -1, 0, 1, 2
@@ -53,9 +57,9 @@ _SETTLED_FORCE = 1e-9  # [N]
 def integrate(
     trees: Rows[Tree],
     surfaces: Rows[SurfaceRecord],
-    table: Array,
-    on_tools: Array,
-    modes: NDArray[np.uint8],
+    table: Table,
+    on_tools: Table,
+    modes: Modes,
     seconds: float,
 ) -> None:
     """Move the state in `table` on by `seconds`. The three arrays are those of a Plant."""

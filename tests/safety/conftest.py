@@ -4,6 +4,8 @@ import sys
 
 import pytest
 
+from controlsvc.jit import Kernel
+
 
 @pytest.fixture(scope="module", autouse=True)
 def _interpreted():
@@ -12,6 +14,6 @@ def _interpreted():
     with pytest.MonkeyPatch.context() as patch:
         for module in ours:
             for name, value in list(vars(module).items()):
-                if type(value).__name__ == "_Kernel":
+                if isinstance(value, Kernel):
                     patch.setattr(module, name, value.py_func)
         yield

@@ -4,13 +4,13 @@ import os
 import socket
 import socketserver
 import threading
-import tty
 from collections import deque
 from contextlib import ExitStack, suppress
 from http.server import BaseHTTPRequestHandler
 
 from ..sensor.family import SensorFamily
 from ..sensor.simulated import SimulatedSensor
+from .terminal import open_terminal
 
 LOOPBACK = "127.0.0.1"
 _MOST_WAITING = 256  # messages, as a socket's buffer holds
@@ -53,13 +53,7 @@ class SensorBox:
 class SensorTerminal:
     def __init__(self, box: SensorBox, held: ExitStack) -> None:
         self._box = box
-        # The far end stays open here too, so that hosts may come and go.
-        self.descriptor, far_end = os.openpty()
-        held.callback(os.close, self.descriptor)
-        held.callback(os.close, far_end)
-        tty.setraw(far_end)
-        os.set_blocking(self.descriptor, False)
-        self.device = os.ttyname(far_end)
+        self.descriptor, self.device = open_terminal(held)
 
     def listen(self, now: float) -> None:
         with suppress(BlockingIOError):

@@ -4,7 +4,6 @@ import math
 import os
 import select
 import time
-import tty
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING, Literal
@@ -24,6 +23,7 @@ from .bus import EmulatedBus
 from .faults import Faults
 from .rig import Rig
 from .sensors import SensorSockets, SensorTerminal
+from .terminal import open_terminal
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -110,13 +110,7 @@ class Server:
 class _Terminal:
     def __init__(self, bus: EmulatedBus, held: ExitStack) -> None:
         self._bus = bus
-        # The far end stays open here too, so that hosts may come and go.
-        self.descriptor, far_end = os.openpty()
-        held.callback(os.close, self.descriptor)
-        held.callback(os.close, far_end)
-        tty.setraw(far_end)
-        os.set_blocking(self.descriptor, False)
-        self.device = os.ttyname(far_end)
+        self.descriptor, self.device = open_terminal(held)
 
     def listen(self, now: float) -> None:
         with suppress(BlockingIOError):

@@ -96,6 +96,13 @@ def command(
             loaded, found, read_toml(path) if path else {}, offsets=not signs_only
         )
         report.print(_joint_table(driver, found, signs_only))
+        pairs = zip(driver.wiring.joints, found, strict=True)
+        if flipped := [new.joint for drive, new in pairs if new.sign != drive.settings.sign]:
+            progress_console.print(
+                f"The sign of {escaped(', '.join(flipped))} changes. If you moved one the wrong "
+                "way, the arm will swing: before you enable it, move each by hand, and see that "
+                "`controlsvc view` draws it the same way."
+            )
     grippers = {}
     for each, gripper in _grippers(loaded, driver, gripper_only, signs_only):
         grippers[each.name] = gripper._asdict()

@@ -23,7 +23,7 @@ class Bursts:
             np.zeros((2, LONGEST_BURST + 1)),
         )
         TICK.provide()
-        (PLANT if driver.plant.arrays()[1] is None else GEARED_PLANT).provide()
+        self._geared: bool | None = None  # of the plant whose kernel is provided
 
     def run(self, after: int, most: int, missed: int) -> int:
         """Run up to `most` ticks `after` so many periods. Returns how many, which may be none."""
@@ -36,7 +36,11 @@ class Bursts:
         if (lent := driver.lend(after * period)) is None:
             return 0
         timing = self._scratch, after, count, missed, period, GRIPPER_SPEED
-        ran, left = run_ticks(self._cores, lent, *driver.plant.arrays(), *timing)
+        arrays = driver.plant.arrays()
+        if (geared := arrays[1] is not None) is not self._geared:
+            (GEARED_PLANT if geared else PLANT).provide()
+            self._geared = geared
+        ran, left = run_ticks(self._cores, lent, *arrays, *timing)
         driver.take_back(after + ran)
         if left == ALARM:
             controller.supervisor.step(True)

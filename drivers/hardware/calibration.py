@@ -165,7 +165,8 @@ def describe_move(robot: Robot, pose: Array, joint: int, distance: float) -> str
         )
         if np.linalg.norm(linear) > 0.03:
             move += f", so that the tool sets off toward {way(linear)}"
-    return f"From that pose, {move}, and hold it there."
+    short = "If it touches something, stop there; never try the other way."
+    return f"From that pose, {move}, and hold it there. {short}"
 
 
 def _tidy(offset: float, wiring: Wiring, index: int) -> float:

@@ -3,6 +3,8 @@
 import copy
 import dataclasses
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -87,3 +89,17 @@ def test_a_state_is_that_of_its_own_tick_whenever_it_is_read():
     slow, fast = states
     for each in pickle.loads(pickle.dumps(fast)), copy.copy(fast), fast:
         np.testing.assert_equal(dataclasses.asdict(each), dataclasses.asdict(slow))
+
+
+def test_a_plant_that_is_given_gears_runs_on():
+    program = """
+from controlsvc.testing import Lockstep
+from controlsvc_drivers.plant import flaws_of
+arm = Lockstep("yam", fast=True)
+arm.reset(q=arm.describe().home)
+arm.sleep(0.1)
+arm.plant.vary(flaws_of(arm.robot, "geared"))
+arm.sleep(0.1)
+assert arm.plant.play.any()
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)  # here both may be compiled already

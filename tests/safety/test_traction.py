@@ -75,9 +75,18 @@ def test_a_speed_loop_is_ramped_down_from_the_last_sound_command(bad, of_force):
 
 def test_nor_if_a_torque_and_a_speed_overflow_in_their_sum():
     cart = Cart()
-    cart.tuning.viscous, cart.tree.dynamics.qd[0] = 1.0, 1e308 * RADIUS
+    for motor in cart.base.wheels.motors[:2]:
+        motor.weight = 1e-300
+    cart.tuning.viscous, cart.tree.dynamics.qd[0] = 1.0, 1e8
     with np.errstate(over="ignore"):
         assert traction.drive_wheels(cart.base, cart.tree, np.zeros(2), 5.0, PERIOD) is False
+
+
+def test_nor_if_the_squares_of_the_speed_and_the_force_do():
+    cart, huge = Cart(), 1.2e154
+    cart.tree.dynamics.qd[0], force = huge, np.array([huge, 0.0])
+    with np.errstate(over="ignore"):
+        assert traction.drive_wheels(cart.base, cart.tree, force, 5.0, PERIOD) is False
 
 
 @WAYS

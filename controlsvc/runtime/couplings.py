@@ -17,7 +17,7 @@ class Couplings:
     def __init__(self, whole: WholeRobot, safety: Safety) -> None:
         self.active: list[Coupling] = []
         self._safety, possible = safety, can_couple(whole.robot)
-        self._cores, masses = whole.core.array, whole.assembly.home_masses
+        masses = whole.assembly.home_masses
         self._each = [Coupling(whole, mover, masses) for mover in whole.movers if possible]
 
     def of_follower(self, mover: Mover) -> Coupling:

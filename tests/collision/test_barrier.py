@@ -56,6 +56,8 @@ def test_an_episode_that_aims_at_a_collision(name, seed):
         ("yam_bimanual", 1230371),  # a joint at rest after a hard stop was taken for stuck
         ("yam_bimanual", 1230784),  # far gaps that closed fast crowded out one that was shut
         ("panda", 1230670),
+        ("openarm", 7002938),  # after leaning on a barrier, the move home counted as a throw
+        ("puma560", 7008097),
     ],
 )
 def test_an_episode_that_once_failed(name, seed):

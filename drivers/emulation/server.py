@@ -1,5 +1,6 @@
 """Emulated drives in real time, on pseudo-terminals or SocketCAN interfaces."""
 
+import gc
 import math
 import os
 import select
@@ -83,6 +84,7 @@ class Server:
 
     def serve(self, go_on: Callable[[], bool]) -> None:
         """Run until `go_on`, which is called every few milliseconds, returns False."""
+        gc.freeze()  # going through all that was imported takes 50 ms, or ten missed replies
         rig, ends, before = self.rig, self._ends.values(), time.monotonic()
         descriptors = [end.descriptor for end in ends]
         while go_on():

@@ -47,10 +47,13 @@ class Terminal:
     def expect(self, words):
         def shown():
             ended = self.process.poll() is not None
-            assert words in self.read() or not ended, self.unread[-2000:]
+            assert words in self.read() or not ended, f"It ended before {words!r}."
             return words in self.unread
 
-        until(shown, f"{words!r}", timeout=300)
+        try:
+            until(shown, f"{words!r}", timeout=300)
+        except AssertionError as failure:
+            pytest.fail(f"{failure} The terminal ends with: {self.unread[-2000:]}")
         self.unread = self.unread.partition(words)[2]
 
     def press(self, key, then):
@@ -89,6 +92,7 @@ def endpoint(tmp_path, monkeypatch):
 
 def patient(path):
     changes = {("limits", "max_stall_s"): 0.5}
+    changes["limits", "max_unanswered"] = 100  # `emulate` waits its turn, as no real drive does
     for group in "leader", "follower":
         changes["groups", group, "buses", "arm", "timeout_s"] = 2.0
     update_robot_file(path, changes)

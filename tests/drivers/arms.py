@@ -1,5 +1,6 @@
 """Arms that several of these tests use."""
 
+import gc
 import json
 import shutil
 import threading
@@ -213,3 +214,4 @@ def served(robot, interfaces=None):
         finally:
             stop.set()
             thread.join()
+            gc.unfreeze()  # the server takes the process for its own

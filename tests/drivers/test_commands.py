@@ -1,5 +1,6 @@
 """`scan`, `check`, `calibrate`, `emulate`, the emulated demo and `pytest --hil`."""
 
+import gc
 import io
 import json
 import os
@@ -23,6 +24,7 @@ from controlsvc_drivers.hardware import HardwareDriver
 from controlsvc_drivers.hardware.calibration import calibrate, without_limits
 from tests.cli.shell import run
 from tests.drivers.arms import PATIENT, damiao_arm, edited, emulated, own_copy, served
+from tests.service.live import until
 
 CONTROLSVC = [sys.executable, "-m", "controlsvc"]
 
@@ -187,6 +189,13 @@ def test_pytest_hil_runs_the_contract_against_emulate_and_moves_only_if_asked(ar
         process.stdin.close()
         events = [json.loads(line) for line in process.stdout]
     assert [event["on"] for event in events if event["drive"] == "elbow"] == [True, False]
+
+
+def test_serving_emulators_leave_little_for_a_garbage_collection_to_stall_them_on(arm):
+    assert len(gc.get_objects()) > 100_000
+    with served(arm) as server:
+        until(lambda: server.served_until, "the first round")
+        assert len(gc.get_objects()) < 5_000
 
 
 def test_the_emulators_end_when_the_loop_is_killed(arm):

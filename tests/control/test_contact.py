@@ -40,6 +40,22 @@ def test_a_target_inside_a_wall_does_not_wind_up(name, cap_n, normal):
     assert arm.state().fault is None
 
 
+@pytest.mark.parametrize("seconds", [0.5, 0.7, 0.9])
+def test_a_tool_that_slides_off_the_end_of_a_table_is_not_thrown(seconds):
+    arm = Trial("panda", "rough").at_home()
+    start, began = arm.state().reference_pose, arm.now() + 0.8
+    arm.plant.surfaces = [Surface(point=tuple(start.position - (0, 0, 0.01)), friction=0.1)]
+
+    def slide():
+        arm.servo(shifted(start, (0, 0.2 * max(arm.now() - began, 0), -0.06)))
+
+    arm.stream(0.8 + seconds, slide)
+    arm.plant.surfaces = []
+    sinking = arm.watch(lambda: -arm.true_twist()[2])
+    arm.stream(0.4, slide)
+    assert 0.02 < max(sinking) < 0.15
+
+
 def test_pressing_while_sliding(arm):
     wipe = press_and_slide(arm)
     assert wipe.force_error_n < 0.5

@@ -171,8 +171,7 @@ def sum_torque(tree: Tree, groups: Rows[GroupControl], tasks: Rows[Task], dt: fl
         group = groups[g]
         cancel_residual(effort, group, tasks[g], dynamics, observer, tuning)
         group.push_share = allowed_share(tasks[g], group.push, group.tuning, tuning)
-        eased = eased_share(tree.releases[g], group, tasks[g], tree.joint_target.qd, dt)
-        share = group.push_share * eased
+        share = group.push_share * eased_share(tree.releases[g], group, tasks[g], dt)
         for i in range(dynamics.count):
             effort.support[i] += share * group.push[i]
     fallback, activity = tree.fallback, groups[0].activity

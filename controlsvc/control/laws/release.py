@@ -7,8 +7,7 @@ from controlsvc.control.group import Activity, GroupControl, Source, is_tracking
 from controlsvc.control.task import Task
 from controlsvc.jit import kernel
 from controlsvc.layout import Layout
-from controlsvc.mechanics.vectors import Vector, dot, load, norm, scale, sub
-from controlsvc.pose import Array
+from controlsvc.mechanics.vectors import dot, load, norm, scale, sub
 
 _BEHIND, _CAUGHT_UP = 0.015, 0.005  # [m] from the reference
 _PRESSING = 0.25  # of the contact cap
@@ -25,10 +24,8 @@ class Release(Layout):
 
 
 @kernel
-def eased_share(
-    release: Release, group: GroupControl, task: Task, streamed: Array, dt: float
-) -> float:
-    """Of the group's push, that is to act. `streamed` (n,) is the joint target's velocity."""
+def eased_share(release: Release, group: GroupControl, task: Task, dt: float) -> float:
+    """Of the group's push, that is to act."""
     stiff = is_tracking(group.activity) and not (group.spring or group.press.count)
     release.eased = max(release.eased - dt / _RETURN_TIME, 0.0)
     if not stiff or group.gap < _CAUGHT_UP:
@@ -37,29 +34,25 @@ def eased_share(
         way = sub(load(group.reference.position), load(task.position))
         way = scale(way, 1.0 / max(norm(way), 1e-9))
         speed, force = dot(load(task.twist), way), -dot(load(task.external), way)
+        asked = dot(load(group.reference.twist), way) if _is_paced(group) else 0.0
         pressing = group.push_share < 1.0 or force > _PRESSING * group.tuning.contact_force
         if speed > _FREE + release.doubt and release.held_for > _HELD_TIME:
             release.held_for, release.catching_up, release.eased = 0.0, True, 1.0
             release.doubt = min(release.doubt + _FREE, _HASTY - _FREE)
-        elif release.catching_up and speed > _HASTY + _asked_speed(group, task, streamed, way):
+        elif speed > max(_HASTY, _FREE + asked) and release.catching_up:
             release.eased = min(release.eased + dt / _EASING_TIME, 1.0)
         elif pressing and abs(speed) < _STILL and not release.eased:
             release.held_for = min(release.held_for + dt, 2.0 * _HELD_TIME)
         elif not pressing:
             release.held_for = max(release.held_for - dt, 0.0)
-        release.catching_up &= release.eased > 0.0
+        release.catching_up &= release.eased > 0.0 or asked > _STILL
     return 1.0 - release.eased
 
 
 @kernel
-def _asked_speed(group: GroupControl, task: Task, streamed: Array, way: Vector) -> float:
-    """[m/s] of the target along `way`. A tool that only keeps pace with that is not thrown.
+def _is_paced(group: GroupControl) -> bool:
+    """Whether its reference goes no faster than planned, so that a tool may keep up with it.
 
-    A stream's reference would not do: it waits for a held tool, and leaps ahead with a freed one.
+    The others wait for a held tool, and then leap ahead with it as it comes free.
     """
-    speed = dot(load(group.target.twist), way)
-    if group.activity == Activity.JOINT and group.source == Source.STREAM:
-        speed = 0.0
-        for i in range(task.count):
-            speed += group.owns[i] * streamed[i] * dot(load(task.jacobian[:, i]), way)
-    return max(speed, 0.0)
+    return group.activity == Activity.JOINT and group.source == Source.MOVE

@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from controlsvc.cli._coupler import Key
 
 _REPEAT_S = 0.7  # a key that comes again sooner is being held down
-_SEQUENCE = re.compile(r"\x1b(\[[0-?]*[ -/]*|O)?[@-~]")  # of an arrow, say: it ends in a letter
+_SEQUENCE = re.compile(r"\x1b(\[[0-?]*[ -/]*|O)[@-~]")  # of an arrow, say: it ends in a letter
 _KEYS = {key.value: key for key in Key} | {"\x1b": Key.STOP}
 
 

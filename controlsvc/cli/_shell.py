@@ -49,7 +49,8 @@ def part(robot: Arm, group: str | None) -> Arm:
 def plain(state: State) -> dict[str, Any]:
     """A state for `print_json`, with the names that it has on the wire."""
     fields = {name: getattr(state, name) for name in state.__dataclass_fields__}
-    fields["groups"] = {name: plain(own) for name, own in state.groups.items()}
+    for parts in "groups", "tasks":
+        fields[parts] = {str(name): plain(own) for name, own in fields[parts].items()}
     return {
         name: {"position": value.position, "quat_xyzw": value.quat_xyzw}
         if isinstance(value, Pose)

@@ -54,6 +54,7 @@ def test_pairs_that_are_not_clear_are_refused(groups, read, given, said):
         ("R", Key.RESUME),
         ("\x1b", Key.STOP),
         ("r q", Key.STOP),
+        ("\x1bq", Key.STOP),  # as a slow link delivers two keys
         ("resume\n", None),  # pasted
         ("\x1b[C", None),  # the right arrow is no clutch
         ("\x1bOR", None),  # nor does F3 resume

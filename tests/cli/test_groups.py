@@ -31,6 +31,13 @@ def places(robot):
     return np.array([own.pose.position for own in robot.state().groups.values()])
 
 
+def test_json_tells_of_an_added_task(robot):
+    task = robot.group("left").add_task("left_link3")
+    (told,) = controlsvc("status", "--json").json["tasks"].values()
+    assert told["pose"]["position"] == pytest.approx(task.state().pose.position, abs=0.003)
+    task.remove()
+
+
 def test_a_move_and_home_take_one_group_or_all(robot):
     start, home = places(robot), np.array(robot.describe().home)
     moved = controlsvc("move", "--by", 0, 0, -0.03, "--group", "right", "--json").json

@@ -89,7 +89,7 @@ def command(
     found, changes = [], dict[Place, Any]()
     if not gripper_only:
         progress_console.print(
-            "The drives stay off, so support the arm. Directions are the robot's base axes."
+            "The drives stay off, so support the arm. Directions are the URDF root's axes."
         )
         found = calibrate(loaded, driver, _follow, posture)
         changes |= file_changes(
@@ -97,12 +97,11 @@ def command(
         )
         report.print(_joint_table(driver, found, signs_only))
         pairs = zip(driver.wiring.joints, found, strict=True)
-        if flipped := [new.joint for drive, new in pairs if new.sign != drive.settings.sign]:
-            progress_console.print(
-                f"The sign of {escaped(', '.join(flipped))} changes. If you moved one the wrong "
-                "way, the arm will swing: before you enable it, move each by hand, and see that "
-                "`controlsvc view` draws it the same way."
-            )
+        _warn_of_signs(
+            [new.joint for drive, new in pairs if new.sign != drive.settings.sign],
+            "before you enable it, move each by hand, and see that `controlsvc view` draws it the "
+            "same way",
+        )
     grippers = {}
     for each, gripper in _grippers(loaded, driver, gripper_only, signs_only):
         grippers[each.name] = gripper._asdict()
@@ -139,7 +138,7 @@ def _leader(
     if pose is not None and name in robot.settings.leaders:
         follower = robot.follower_of(name)
         posture[list(follower.joints)] = shared.posture("--pose", pose, robot.alone(follower))
-    progress_console.print("Directions are the robot's base axes, as if the leader were the arm.")
+    progress_console.print("Directions are the URDF root's axes, as if the leader were the arm.")
     found = calibrate_leader(robot, name, _follow, posture, devices)
     old = robot.settings.leaders[name]
     table = Table("servo", "sign was", "is", "offset was", "is", box=None)
@@ -149,8 +148,22 @@ def _leader(
         table.add_row(*(f"{figure:g}" for figure in row))
     report = progress_console if json else console
     report.print(table, *(f"trigger.{key} is {angle:g}." for key, angle in found.trigger.items()))
+    signs = zip(old.ids, old.signs, found.signs, strict=True)
+    _warn_of_signs(
+        [f"servo {servo}" for servo, was, now in signs if was != now],
+        "before you couple it, pose it like the follower, and see that `controlsvc check` reads "
+        "the follower's angles",
+    )
     changes = found.file_changes(robot, name, read_toml(path) if path else {})
     _conclude(path, changes, found._asdict(), yes, json)
+
+
+def _warn_of_signs(flipped: list[str], check: str) -> None:
+    if flipped:
+        progress_console.print(
+            f"The sign of {escaped(', '.join(flipped))} is not the file's. If you moved one the "
+            f"wrong way, the arm will swing: {check}."
+        )
 
 
 def _conclude(

@@ -97,7 +97,7 @@ def test_calibrate_writes_the_file_once_the_user_agrees(arm, monkeypatch):
         code, _, told = run("calibrate", arm.source, "--bus", f"arm={server.devices['arm']}")
     drives = [joint.drive for joint in load_robot(arm.source).joints]
     assert (code, [drive.sign for drive in drives]) == (0, [1, -1, -1])
-    assert "The sign of wrist changes." in " ".join(told.split())
+    assert "The sign of wrist is not the file's." in " ".join(told.split())
     assert drives[2].offset == pytest.approx(0.6, abs=1e-3)
 
 

@@ -246,7 +246,9 @@ def test_calibrate_writes_the_file_and_check_then_shows_the_leader(tmp_path, mon
 
         monkeypatch.setattr(sys, "stdin", User())
         buses = [f"--bus={name}={device}" for name, device in server.devices.items()]
-        assert run("calibrate", robot.source, "--leader=gello", "--yes", *buses).status == 0
+        calibration = run("calibrate", robot.source, "--leader=gello", "--yes", *buses)
+        assert calibration.status == 0
+        assert "The sign of servo" in calibration.words
         truth.q[:], truth.trigger = [0.5, 1, 1.5, -0.5, -1, 2], 0.25
         output = run("check", robot.source, "--seconds=0", "--json", *buses)[1]
     (found,) = [each for each in json.loads(output)["findings"] if each["area"] == "inputs"]

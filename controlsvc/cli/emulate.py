@@ -3,7 +3,6 @@
 import inspect
 import os
 import select
-import signal
 import sys
 from contextlib import suppress
 from typing import Annotated, Any, Literal
@@ -13,6 +12,7 @@ import typer
 
 from controlsvc.cli import _options as shared
 from controlsvc.cli._output import console, print_json, progress_console
+from controlsvc.cli._signals import on_signal
 from controlsvc.driver import default_driver
 from controlsvc.errors import ControlError, InvalidInput, shown
 from controlsvc.robot import load_robot
@@ -83,10 +83,9 @@ def command(
 class _Stop:
     def __init__(self) -> None:
         self._running = True
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, self._stop)
+        on_signal(self._stop)
 
-    def _stop(self, *_: object) -> None:
+    def _stop(self) -> None:
         self._running = False
 
     def go_on(self) -> bool:

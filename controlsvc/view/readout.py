@@ -9,7 +9,7 @@ from typing import Any
 
 from controlsvc.pose import Array, Pose
 from controlsvc.protocol.description import Description
-from controlsvc.protocol.state import State
+from controlsvc.protocol.state import State, fault_text
 from controlsvc.text import fixed
 from controlsvc.view.traces import Curves, error_and_force
 
@@ -121,7 +121,7 @@ def clearance(state: State) -> str:
 def alarms(state: State) -> list[str]:
     """What is wrong."""
     fault, errors = state.fault, dict(state.drive_errors)
-    found = [f"{fault.code}: {fault.message} {fault.remedy}"] if fault else []
+    found = [fault_text(fault)] if fault else []
     for name, own in (state.groups or {"": state}).items():
         if own.gripper and own.gripper.error:
             errors[f"the gripper of {name}" if name else "the gripper"] = own.gripper.error

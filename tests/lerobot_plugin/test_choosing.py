@@ -2,6 +2,7 @@
 
 import io
 import shutil
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -96,6 +97,26 @@ def test_a_renamed_episode_and_one_without_a_task_are_told_of(robot, tmp_path):
         "episode_000001 (2).mcap: left out, as it is not named like episode_000001.mcap",
         "episode_000001.mcap: taken, but it has no task",
     ]
+
+
+def test_an_episode_in_which_no_joint_positions_were_asked_is_told_of(tmp_path):
+    with Lockstep("yam_teleop", episodes=tmp_path) as robot:
+        robot.enable()
+        robot.move_home(speed=1.5)
+        follower = robot.group("follower")
+        for task, begin in {
+            "joints": lambda: robot.teleoperate("leader", "follower"),
+            "tools": lambda: robot.teleoperate("leader", "follower", scale=0.5),
+            "poses": lambda: follower.servo(follower.state().pose),
+            "hand": follower.freedrive,
+        }.items():
+            begin()
+            robot.sleep(0.02)
+            record(robot, task)
+    taken, told = chosen(tmp_path)
+    assert len(taken) == 4
+    warned = [line.split()[-1] for line, after in pairwise(told) if "merely where" in after]
+    assert warned == ["poses", "hand"]  # coupled tools have joint targets too
 
 
 def test_bad_options_are_not_blamed_on_an_episode(robot, tmp_path):

@@ -1,6 +1,6 @@
 """Which of a folder's episodes go into a dataset. Whatever does not is named, with the reason."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -9,9 +9,10 @@ from controlsvc.errors import InvalidInput
 from controlsvc.protocol.description import Description
 from controlsvc.records import Episode, EpisodeInfo, list_episodes, read_episode
 from controlsvc_lerobot.frames import ActionKind, Frame, frames_of
-from controlsvc_lerobot.naming import Naming, NamingOptions, is_leader
+from controlsvc_lerobot.naming import Group, Naming, NamingOptions, is_leader
 
 _OUT_OF_ACTION = "disabled", "fault", "lowering"
+_WITHOUT_JOINT_TARGETS = "cartesian", "freedrive"
 _ALL_THE_SAME = "--keep-cut-short takes it"
 
 
@@ -52,6 +53,8 @@ def choose(
             continue
         first = robot, naming
         tell(f"{info.path.name}: {episode.task or 'taken, but it has no task'}")
+        if any(_was_in(_WITHOUT_JOINT_TARGETS, episode, group) for group in naming.arms):
+            tell("  While an arm followed poses or a hand, its action is merely where it was.")
         yield Chosen(episode.task, frames)
 
 
@@ -77,8 +80,12 @@ def _read(info: EpisodeInfo, conversion: Conversion) -> Episode:
 
 
 def _was_out_of_action(episode: Episode) -> bool:
-    modes = {episode.record.labels["mode"][mode] for mode in set(episode["mode"].tolist())}
-    return bool(episode["stopped"].any()) or not modes.isdisjoint(_OUT_OF_ACTION)
+    return bool(episode["stopped"].any()) or _was_in(_OUT_OF_ACTION, episode)
+
+
+def _was_in(modes: Collection[str], episode: Episode, group: Group = None) -> bool:
+    names = episode.record.labels["mode"]
+    return any(names[mode] in modes for mode in set(episode.column("mode", group).tolist()))
 
 
 def _naming(episode: Episode, options: NamingOptions) -> Naming:

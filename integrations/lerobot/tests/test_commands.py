@@ -7,6 +7,7 @@ import json
 import os
 import pty
 import re
+import shutil
 import subprocess
 import time
 from contextlib import contextmanager
@@ -228,6 +229,17 @@ def test_an_operator_takes_over_from_a_policy_and_hands_back(lab, recorded):
     corrections = lab.dataset("datasets/corrections")
     assert np.all(corrections["intervention"])
     assert np.ptp(joints(corrections, "observation.state")[:, 0]) > 0.1
+
+
+def test_a_recording_is_resumed_with_a_task_in_inner_quotes(lab, recorded):
+    lab.go_home()
+    shutil.copytree(lab.folder / "datasets/cube", lab.folder / "datasets/resumed")
+    command = COMMANDS["lerobot-record"].replace("datasets/cube", "datasets/resumed")
+    command = command.replace('"Pick up the cube"', """'"Würfel: bin #2"'""")
+    lab.run(f"{command} --resume=true --dataset.num_episodes=1 --dataset.episode_time_s=1")
+    resumed = lab.dataset("datasets/resumed")
+    assert resumed["tasks"] == ["Pick up the cube", "Würfel: bin #2"]
+    assert set(resumed["episode_index"]) == {0, 1}
 
 
 def test_a_fault_ends_the_recording(lab):
